@@ -1,0 +1,111 @@
+"""Feature vectors in the form the kernel tiles read: shifted, scaled and in one precision."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from marginmix.arrays import Array, Floats, Ints, Matrix
+from marginmix.simd import entry
+
+
+class Points(NamedTuple):
+    """Rows held densely or as compressed sparse rows. The other form is empty."""
+
+    dense: Floats
+    starts: Ints
+    features: Ints
+    values: Floats
+    squared_norms: Floats
+
+    @property
+    def n_terms(self) -> int:
+        """The usual number of terms in a dot product."""
+        if len(self.starts):
+            return len(self.values) // max(len(self.squared_norms), 1)
+        return self.dense.shape[1]
+
+
+_NO_STARTS, _NO_FEATURES = np.empty(0, np.uint64), np.empty(0, np.uint32)
+
+
+def dense_points(rows: Floats, squared_norms: Floats | None = None) -> Points:
+    """Wrap a C-contiguous matrix without copying it."""
+    nothing = np.empty(0, rows.dtype)
+    norms = nothing if squared_norms is None else squared_norms
+    return Points(_read_only(rows), _NO_STARTS, _NO_FEATURES, nothing, norms)
+
+
+def make_points(X: Matrix, centre: Floats, scale: float, dtype: Any) -> Points:
+    """The rows of ``(X - centre) * scale``, worked out in float64 and stored as ``dtype``."""
+    squared_norms = np.empty(X.shape[0], dtype)
+    if not sparse.issparse(X):
+        rows = np.empty(X.shape, dtype)
+        source = _read_only(np.ascontiguousarray(X))
+        _shift_and_scale(source, _read_only(centre), scale, rows, squared_norms)
+        return dense_points(rows, squared_norms)
+    if centre.any():
+        X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])
+        X.sort_indices()
+    starts, values = X.indptr.astype(np.uint64), np.empty(len(X.data), dtype)
+    _scale_sparse(_read_only(X.data), starts, scale, values, squared_norms)
+    no_rows = _read_only(np.empty((0, X.shape[1]), dtype))
+    return Points(no_rows, starts, X.indices.astype(np.uint32), values, squared_norms)
+
+
+def without_zeros(points: Points) -> Points:
+    """Dense points as sparse ones."""
+    count = np.count_nonzero(points.dense != 0)
+    starts = np.zeros(len(points.dense) + 1, np.uint64)
+    features, values = np.empty(count + 1, np.uint32), np.empty(count + 1, points.dense.dtype)
+    _list_nonzeros(points.dense, starts, features, values)
+    no_rows = _read_only(points.dense[:0].copy())
+    return Points(no_rows, starts, features[:count], values[:count], points.squared_norms)
+
+
+def _read_only(array: Array) -> Array:
+    """Numba compiles apart for read-only arrays, which users may pass, so it only sees those."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+@entry
+def _shift_and_scale(
+    X: Floats, centre: Floats, scale: float, rows: Floats, squared_norms: Floats
+) -> None:
+    n_rows, n_features = X.shape
+    for row in range(n_rows):
+        for feature in range(n_features):
+            rows[row, feature] = (X[row, feature] - centre[feature]) * scale
+        # Two sums, so that each addition need not wait for the last.
+        even = odd = 0.0
+        for feature in range(1, n_features, 2):
+            even += np.float64(rows[row, feature - 1]) ** 2
+            odd += np.float64(rows[row, feature]) ** 2
+        if n_features % 2:
+            even += np.float64(rows[row, n_features - 1]) ** 2
+        squared_norms[row] = even + odd
+
+
+@entry
+def _scale_sparse(
+    data: Floats, starts: Ints, scale: float, values: Floats, squared_norms: Floats
+) -> None:
+    for row in range(len(squared_norms)):
+        squared_norm = 0.0
+        for at in range(starts[row], starts[row + 1]):
+            values[at] = data[at] * scale
+            squared_norm += np.float64(values[at]) ** 2
+        squared_norms[row] = squared_norm
+
+
+@entry
+def _list_nonzeros(rows: Floats, starts: Ints, features: Ints, values: Floats) -> None:
+    count = 0
+    for row in range(rows.shape[0]):
+        for feature in range(rows.shape[1]):
+            # Writing every value and keeping the nonzero ones avoids an unpredictable branch.
+            features[count], values[count] = feature, rows[row, feature]
+            count += rows[row, feature] != 0
+        starts[row + 1] = count

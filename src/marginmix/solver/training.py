@@ -1,0 +1,238 @@
+"""Training a set of machines: memory, threads, interruption and the choice of precision."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from marginmix import simd
+from marginmix.arrays import Bools, Floats, Ints
+from marginmix.solver import expansion, worker
+from marginmix.solver.descent import (
+    CONVERGED,
+    IMPRECISE,
+    UNSOLVED,
+    Limits,
+    allocate_workspace,
+)
+from marginmix.solver.expansion import Expansion
+from marginmix.solver.gradient import allocate_scratch
+from marginmix.solver.source import PYTHON, RowSource
+from marginmix.solver.worker import Machines, Results
+from marginmix.threads import Threads, spans
+
+_STRIP, _PYTHON_STRIP = 512, 4096
+_POINTS_A_HELPER = 1000
+# A kernel value of few terms is computed again sooner than it is fetched from distant memory.
+_CACHE_BYTES_A_TERM = 2 << 20
+_SECONDS_BETWEEN_REPORTS = 0.1
+
+
+class Kernel(NamedTuple):
+    """A kernel on the training rows, in one precision."""
+
+    source: RowSource
+    noise: Floats  # the rounding error to expect in each row's values
+    block: Callable[[Ints, Ints], Floats] | None = None  # for a source of method PYTHON
+
+
+class KernelMaker(Protocol):
+    def __call__(self, precise: bool) -> Kernel:
+        """The kernel in float64 if ``precise``, and otherwise in whichever is faster."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    tolerance: float
+    most_steps: int | None
+    cache_bytes: int
+    n_threads: int
+    report: Callable[[float], None] = lambda share_done: None
+
+
+class Training:
+    """Every machine, solved for each value of C, on all rows and without each fold.
+
+    ``scoring_variant`` says which solution gives each row its out-of-fold margins: 0 for the one
+    on all rows, and f + 1 for the one without fold f. Without it, no folds are solved.
+    """
+
+    def __init__(
+        self,
+        make_kernel: KernelMaker,
+        machines: Machines,
+        scoring_variant: Ints | None,
+        settings: Settings,
+    ) -> None:
+        self._machines, self._settings = machines, settings
+        class_sizes = np.diff(machines.class_starts)
+        self._sizes = np.add.reduceat(class_sizes[machines.classes], machines.starts[:-1])
+        self._results = _allocate_results(machines, self._sizes, scoring_variant)
+        queue = np.argsort(-self._sizes, kind="stable")  # so that no long machine starts last
+        self._kernel = make_kernel(precise=False)
+        self._solve(queue)
+        imprecise = (self._results.outcomes == IMPRECISE).any(axis=(0, 1))
+        if imprecise.any() and not self.precise:
+            del self._kernel
+            self._kernel = make_kernel(precise=True)
+            self._solve(queue[imprecise[queue]])
+
+    @property
+    def precise(self) -> bool:
+        """Whether the kernel is in float64."""
+        return self._kernel.source.points.values.dtype == np.float64
+
+    def steps(self, cost: int = 0) -> Ints:
+        return self._results.steps[cost, 0].copy()
+
+    def unconverged(self, cost: int = 0) -> Bools:
+        return self._results.outcomes[cost, 0] != CONVERGED
+
+    def expansion(self, cost: int = 0, variant: int = 0) -> Expansion:
+        results, which = self._results, (cost, variant)
+        counts = results.counts[which]
+        starts = np.concatenate([[0], np.cumsum(counts)])
+        stored = np.repeat(results.starts[which] - starts[:-1], counts) + np.arange(starts[-1])
+        biases = results.biases[which].copy()
+        return Expansion.of(starts, results.rows[stored], results.coef[stored], biases)
+
+    def out_of_fold_margins(self, cost: int = 0) -> Floats:
+        """The margins of every row on every machine, in float32."""
+        results = self._results
+        if len(results.margins):
+            return results.margins[cost]
+        out = np.empty((len(results.scoring_variant), len(self._sizes)), np.float32)
+        tasks = []
+        for variant in range(results.outcomes.shape[1]):
+            if len(rows := np.flatnonzero(results.scoring_variant == variant)):
+                machines = self.expansion(cost, variant)
+                length = expansion.rows_at_once(self._kernel.source, machines, len(rows))
+                tasks += [(machines, rows[span]) for span in spans(len(rows), length)]
+
+        with _Run(self._kernel) as run, Threads(self._n_threads) as threads:
+
+            def score(task: tuple[Expansion, Ints]) -> None:
+                machines, rows = task
+                out[rows] = expansion.margins(run.source, machines, run.source.points, rows)
+                run.raise_error()
+
+            threads.run(score, tasks)
+        return out
+
+    @property
+    def _n_threads(self) -> int:
+        # A user's kernel function need not be safe in threads.
+        return 1 if self._kernel.source.method == PYTHON else self._settings.n_threads
+
+    def _solve(self, queue: Ints) -> None:
+        settings, results, points = self._settings, self._results, self._kernel.source.points
+        results.outcomes[:, :, queue] = UNSOLVED
+        n_points, dtype = simd.padded(int(self._sizes[queue[0]])), points.values.dtype
+        n_leaders = min(self._n_threads, len(queue))
+        n_threads = max(n_leaders, min(self._n_threads, n_points // _POINTS_A_HELPER))
+        strip = _PYTHON_STRIP if self._kernel.source.method == PYTHON else _STRIP
+        cache_bytes = min(settings.cache_bytes // n_leaders, _CACHE_BYTES_A_TERM * points.n_terms)
+        spaces = [allocate_workspace(n_points, cache_bytes, dtype) for _ in range(n_leaders)]
+        done = np.zeros((n_leaders, 1), np.int64)
+        # Every LIBSVM run ends within a third of this budget, or gives up itself.
+        default_steps = max(30_000_000, 300 * n_points)
+        most_steps = default_steps if settings.most_steps is None else settings.most_steps
+        n_taken = np.zeros(1, np.int64)
+
+        with _Run(self._kernel) as run:
+            limits = Limits(
+                settings.tolerance, most_steps, self._kernel.noise, not self.precise, run.stop
+            )
+
+            def work(thread: int, queue: Ints) -> None:
+                scratch = allocate_scratch(points.dense.shape[1], strip, n_points, dtype)
+                if thread < n_leaders:
+                    try:
+                        worker.lead(
+                            *(run.source, self._machines, queue, n_taken, limits),
+                            *(spaces[thread], scratch, np.empty((2, n_points)), results),
+                        )
+                    finally:
+                        done[thread] = 1
+                if n_points >= 2 * _POINTS_A_HELPER:
+                    for other in np.roll(range(n_leaders), -thread):
+                        space = spaces[other]
+                        while not done[other, 0]:
+                            worker.assist(
+                                run.source, space.batch, space.dual, space.cache.storage, scratch, done[other]
+                            )
+
+            # This thread only waits, so that it is free to receive Ctrl-C.
+            with ThreadPoolExecutor(n_threads) as pool:
+                try:
+                    jobs = [pool.submit(work, thread, queue) for thread in range(n_threads)]
+                    while wait(jobs, _SECONDS_BETWEEN_REPORTS).not_done:
+                        settings.report(self._share_done())
+                finally:
+                    run.stop[0] = 1
+            for job in jobs:
+                job.result()
+
+    def _share_done(self) -> float:
+        """Progress, taking the gap to shrink by a constant factor in each moment."""
+        results, tolerance = self._results, min(self._settings.tolerance, 1.0)
+        gaps = np.clip(np.nan_to_num(results.gaps, nan=2.0), tolerance, 2.0)
+        shares = np.log(2 / gaps) / np.log(2 / tolerance)
+        shares[results.outcomes != UNSOLVED] = 1
+        return float(np.average(shares.mean(axis=(0, 1)), weights=self._sizes**2.0))
+
+
+class _Run:
+    """A kernel's source in use, with a flag that stops the work if a kernel function fails."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.stop = np.zeros(1, np.int64)
+        self.source, self._errors = kernel.source, list[BaseException]()
+        if (block := kernel.block) is not None:
+
+            def fill(rows: Ints, columns: Ints, out: Floats, out_rows: Ints) -> None:
+                if len(rows) and not self._errors:
+                    out[out_rows[: len(rows)], : len(columns)] = block(rows, columns)
+
+            self._callback = simd.Callback(fill, self._fail)
+            self.source = self.source._replace(callback=self._callback.address)
+
+    def _fail(self, error: BaseException) -> None:
+        self._errors.append(error)
+        self.stop[0] = 1
+
+    def raise_error(self) -> None:
+        if self._errors:
+            raise self._errors[0]
+
+    def __enter__(self) -> "_Run":
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self.raise_error()
+
+
+def _allocate_results(machines: Machines, sizes: Ints, scoring_variant: Ints | None) -> Results:
+    n_rows, n_costs = len(machines.weights), len(machines.costs)
+    n_variants = 1 if scoring_variant is None else int(machines.folds.max()) + 2
+    shape = (n_costs, n_variants, len(sizes))
+    starts, counts, steps, outcomes = np.zeros((4, *shape), np.int64)
+    # Room for every row to be a support vector in both precisions; unused pages cost nothing.
+    room = 2 * n_costs * n_variants * int(sizes.sum())
+    # A machine that has every row knows their margins from its gradient.
+    margins_are_free = scoring_variant is not None and bool((sizes == n_rows).all())
+    return Results(
+        starts=starts,
+        counts=counts,
+        biases=np.zeros(shape),
+        steps=steps,
+        outcomes=outcomes,
+        gaps=np.full(shape, np.nan),
+        rows=np.empty(room, np.int32),
+        coef=np.empty(room),
+        n_stored=np.zeros(1, np.int64),
+        scoring_variant=np.zeros(n_rows, np.int64) if scoring_variant is None else scoring_variant,
+        margins=np.empty((n_costs * margins_are_free, n_rows, len(sizes)), np.float32),
+    )

@@ -1,0 +1,162 @@
+"""What each thread runs: take machines from a shared queue, then help those still at work.
+
+A machine is solved for each value of C, first on all its rows and then once for each fold held
+out. Every solve starts from an earlier solution and shares the working set and the cached rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from marginmix.arrays import Floats, Ints
+from marginmix.simd import atomics, entry, helper
+from marginmix.solver import cache, gradient, working_set
+from marginmix.solver.descent import CONVERGED, IMPRECISE, Limits, Workspace, solve
+from marginmix.solver.dual import Dual, bias, first_points, set_bounds, start_from_zero
+from marginmix.solver.source import RowSource
+
+NO_FOLD = -2
+# Calibration cannot tell a fold solved this loosely from an exact one.
+FOLD_TOLERANCE = 0.02
+_IDLE_POLLS = 200_000
+
+
+class Machines(NamedTuple):
+    """Machine m opposes the classes ``classes[starts[m]:starts[m + 1]]``, by their ``signs``."""
+
+    starts: Ints
+    classes: Ints
+    signs: Floats
+    class_starts: Ints  # class c has the rows class_rows[class_starts[c]:class_starts[c + 1]]
+    class_rows: Ints
+    weights: Floats  # for each row, what C is multiplied by
+    folds: Ints  # for each row, the fold that holds it out, or -1
+    costs: Floats  # the values of C, ascending
+
+
+class Results(NamedTuple):
+    """Solutions by [cost, variant, machine]. Variant 0 has all rows, and f + 1 lacks fold f."""
+
+    starts: Ints  # where the solution's support vectors are in ``rows`` and ``coef``
+    counts: Ints
+    biases: Floats
+    steps: Ints
+    outcomes: Ints
+    gaps: Floats
+    rows: Ints
+    coef: Floats
+    n_stored: Ints  # one element
+    scoring_variant: Ints  # for each row, the variant whose margin goes in ``margins``
+    margins: Floats  # [cost, row, machine], or empty
+
+
+@entry
+def lead(
+    source: RowSource,
+    machines: Machines,
+    queue: Ints,
+    n_taken: Ints,
+    limits: Limits,
+    space: Workspace,
+    scratch: gradient.Scratch,
+    full_solution: Floats,
+    results: Results,
+) -> None:
+    """Solve machines from ``queue`` until none is left."""
+    while True:
+        turn = atomics.fetch_add(n_taken, 0, 1)
+        if turn >= len(queue):
+            return
+        machine = queue[turn]
+        n_points = start_from_zero(space.dual, _gather_points(machines, machine, space.dual))
+        dual = first_points(space.dual, n_points)
+        cache.clear(space.cache, n_points)
+        working_set.empty(space.working, n_points)
+        size, level, most_steps = np.int64(0), 0.0, limits.most_steps
+        n_costs, n_variants, _ = results.outcomes.shape
+        for solution in range(n_costs * n_variants):
+            cost, variant = solution // n_variants, solution % n_variants
+            if solution:
+                growth = 1.0 if variant else machines.costs[cost] / machines.costs[cost - 1]
+                _restart(dual, full_solution, growth)
+            held_out = variant - 1 if variant else NO_FOLD
+            set_bounds(dual, machines.costs[cost], machines.weights, machines.folds, held_out)
+            tolerance = max(limits.tolerance, FOLD_TOLERANCE) if variant else limits.tolerance
+            own = Limits(tolerance, most_steps, limits.noise, limits.can_refine, limits.stop)
+            gap = results.gaps[cost, variant][machine:]
+            outcome, n_steps, size = solve(source, dual, space, size, scratch, own, level, gap)
+            results.outcomes[cost, variant, machine] = outcome
+            results.steps[cost, variant, machine] = n_steps
+            if atomics.read(limits.stop, 0):
+                return
+            if outcome == IMPRECISE and limits.can_refine:
+                break
+            _record(dual, results, cost, variant, machine)
+            if not variant:
+                level = results.biases[cost, variant, machine]
+                for point in range(n_points):
+                    full_solution[0, point] = dual.coef[point]
+                    full_solution[1, point] = dual.gradient[point]
+                if outcome != CONVERGED:  # what follows is as hopeless, and not worth as long
+                    most_steps = min(most_steps, max(limits.most_steps // 30, 100 * n_points))
+
+
+@entry
+def assist(
+    source: RowSource,
+    batch: gradient.Batch,
+    dual: Dual,
+    storage: Floats,
+    scratch: gradient.Scratch,
+    done: Ints,
+) -> None:
+    """Work on another thread's batches, until it is ``done`` or has posted none for a while."""
+    idle = 0
+    while idle < _IDLE_POLLS and not atomics.read(done, 0):
+        idle = 0 if gradient.apply_next_strip(batch, source, dual, storage, scratch) else idle + 1
+
+
+@helper
+def _gather_points(machines: Machines, machine: int, dual: Dual) -> int:
+    n_points = 0
+    for side in range(machines.starts[machine], machines.starts[machine + 1]):
+        label = machines.classes[side]
+        for at in range(machines.class_starts[label], machines.class_starts[label + 1]):
+            dual.rows[n_points], dual.labels[n_points] = machines.class_rows[at], machines.signs[side]
+            n_points += 1
+    return n_points
+
+
+@helper
+def _restart(dual: Dual, full_solution: Floats, growth: float) -> None:
+    """Go back to the last solution on all rows, scaled by ``growth`` if that is an improvement.
+
+    When C grows, bounded coefficients mostly grow with it, and scaling needs no kernel values.
+    """
+    coef, gradient = full_solution[0], full_solution[1]
+    linear = quadratic = 0.0
+    for point in range(len(dual.rows)):
+        linear += dual.labels[point] * coef[point]
+        quadratic += (dual.labels[point] - gradient[point]) * coef[point]
+    scale = growth if linear > quadratic * (growth + 1) / 2 else 1.0
+    for point in range(len(dual.rows)):
+        label = dual.labels[point]
+        dual.coef[point] = dual.applied[point] = scale * coef[point]
+        dual.gradient[point] = label + scale * (gradient[point] - label)
+
+
+@helper
+def _record(dual: Dual, results: Results, cost: int, variant: int, machine: int) -> None:
+    count, offset = 0, bias(dual)
+    for coef in dual.coef:
+        count += coef != 0
+    at = atomics.fetch_add(results.n_stored, 0, count)
+    results.starts[cost, variant, machine], results.counts[cost, variant, machine] = at, count
+    results.biases[cost, variant, machine] = offset
+    for point, row in enumerate(dual.rows):
+        if dual.coef[point] != 0:
+            results.rows[at], results.coef[at] = row, dual.coef[point]
+            at += 1
+        label = dual.labels[point]
+        if len(results.margins) and label != 0 and results.scoring_variant[row] == variant:
+            results.margins[cost, row, machine] = label - dual.gradient[point] + offset
