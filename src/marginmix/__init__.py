@@ -1,0 +1,54 @@
+"""Fast multiclass support vector machines with probabilities you can trust."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from marginmix import metrics
+    from marginmix.errors import DataFileError, ModelFileError, ScaleWarning
+    from marginmix.io.dataset import Dataset
+    from marginmix.io.model_file import load, save
+    from marginmix.io.reading import read
+    from marginmix.svm.calibrator import JointCalibrator
+    from marginmix.svm.classifier import SVMClassifier
+    from marginmix.svm.search import SVMClassifierCV
+
+__version__ = "0.1.0"
+__all__ = [
+    "DataFileError",
+    "Dataset",
+    "JointCalibrator",
+    "ModelFileError",
+    "SVMClassifier",
+    "SVMClassifierCV",
+    "ScaleWarning",
+    "load",
+    "metrics",
+    "read",
+    "save",
+]
+
+# Names are imported on first use, so that `marginmix --help` need not wait for scikit-learn.
+_HOMES = {
+    "errors": ["DataFileError", "ModelFileError", "ScaleWarning"],
+    "io.dataset": ["Dataset"],
+    "io.model_file": ["load", "save"],
+    "io.reading": ["read"],
+    "svm.calibrator": ["JointCalibrator"],
+    "svm.classifier": ["SVMClassifier"],
+    "svm.search": ["SVMClassifierCV"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(importlib.import_module(f"marginmix.{module}"), name)
+            return globals()[name]
+    if name in __all__:
+        return importlib.import_module(f"marginmix.{name}")
+    raise AttributeError(f"module 'marginmix' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

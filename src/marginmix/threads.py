@@ -2,12 +2,16 @@
 
 import functools
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
 import joblib
+import numpy as np
+
+from marginmix.arrays import Array
 
 Task = TypeVar("Task")
 
@@ -62,6 +66,25 @@ class Threads:
         work()
         for other in others:
             other.result()
+
+
+def map_spans(function: Callable[[slice], Array], shares: list[slice], n_jobs: int | None) -> Array:
+    """Join the rows that ``function`` gives for consecutive ``shares``, worked out in threads."""
+    if len(shares) == 1:
+        return function(shares[0])
+    joined: list[Array] = []
+    allocating = threading.Lock()
+
+    def fill(span: slice) -> None:
+        rows = function(span)
+        with allocating:
+            if not joined:
+                joined.append(np.empty((shares[-1].stop, *rows.shape[1:]), rows.dtype))
+        joined[0][span] = rows
+
+    with Threads(thread_count(n_jobs)) as threads:
+        threads.run(fill, shares)
+    return joined[0]
 
 
 def spans(count: int, length: int) -> list[slice]:

@@ -1,0 +1,1 @@
+"""Kernels: what makes any kind of data look alike to the solver."""

@@ -1,27 +1,37 @@
 """The RBF, linear, polynomial and sigmoid kernels, on dense or sparse feature vectors."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from marginmix.arrays import Floats, Matrix
+from marginmix.arrays import Floats, Matrix, Record, expect_array
+from marginmix.kernels.base import Scorer
+from marginmix.kernels.noise import rounding_noise
 from marginmix.simd import LOG2_E
-from marginmix.solver import source
-from marginmix.solver.points import Points, make_points, without_zeros
+from marginmix.solver import expansion, source
+from marginmix.solver.expansion import Expansion
+from marginmix.solver.points import Narrowing, Points, make_points, shifted, without_zeros
 from marginmix.solver.source import RowSource
-from marginmix.solver.training import Kernel
+from marginmix.solver.training import TrainingKernel
 
-NAMES = ("rbf", "linear", "poly", "sigmoid")
+METHODS = {
+    "rbf": source.RBF,
+    "linear": source.POLYNOMIAL,
+    "poly": source.POLYNOMIAL,
+    "sigmoid": source.SIGMOID,
+}
+MOST_DEGREE = 1000
 
 _SAMPLE_ROWS = 101
 _MOSTLY_ZERO = 0.3
+_VALUES_AT_ONCE = 1 << 19
 
 
-@dataclass(frozen=True)
-class VectorKernel:
+@dataclass(frozen=True, eq=False)
+class VectorKernel(Record):
     """A kernel, with the choices made for computing it on one data set."""
 
     name: str
@@ -29,81 +39,123 @@ class VectorKernel:
     degree: int
     coef0: float
     centre: Floats  # subtracted from every row; zero if that would change the model
-    skips_zeros: bool = False
-    precise: bool = False
+    skips_zeros: bool = False  # whether dense rows are mostly at the centre
 
     @classmethod
     def for_data(cls, X: Matrix, name: str, gamma: float, degree: int, coef0: float) -> Self:
+        if name == "linear":
+            gamma, degree, coef0 = 1.0, 1, 0.0
         # An offset costs precision, and neither of these kernels' models depends on it. The
         # median, unlike the mean, also gives standardised sparse data its zeros back.
-        shifts = name in ("rbf", "linear")
-        sample = X[:: max(X.shape[0] // _SAMPLE_ROWS, 1)]
-        centre = np.zeros(X.shape[1])
-        if sparse.issparse(X):
-            counts = np.bincount(sample.indices, minlength=X.shape[1])
-            if shifts and len(full := np.flatnonzero(counts > 0.9 * sample.shape[0])):
-                columns = sample[:, full].toarray()
-                median = _median(columns)
-                far = abs(median) > 10 * _median(abs(columns - median))
-                centre[full[far]] = median[far]
-            return cls(name, gamma, degree, coef0, centre)
-        if shifts:
-            centre[:] = _median(sample)
-        skips_zeros = X.shape[1] > 32 and (sample != centre).mean() < _MOSTLY_ZERO
-        return cls(name, gamma, degree, coef0, centre, bool(skips_zeros))
+        sample = sample_rows(X)
+        centre = find_centre(sample) if name in ("rbf", "linear") else np.zeros(X.shape[1])
+        is_wide = X.shape[1] > 32 and not sparse.issparse(X)
+        skips_zeros = is_wide and (sample != centre).mean() < _MOSTLY_ZERO
+        return cls(name, gamma, int(degree), float(coef0), centre, bool(skips_zeros))
 
-    def points(self, X: Matrix) -> Points:
-        scale = math.sqrt({"rbf": self.gamma * LOG2_E, "linear": 1.0}.get(self.name, self.gamma))
-        return make_points(X, self.centre, scale, np.float64 if self.precise else np.float32)
-
-    def row_source(self, X: Matrix) -> RowSource:
-        points = self.points(X)
-        if self.name == "rbf" and len(points.dense):
-            # Far from the origin the dot product's terms cancel. With few features it saves little.
-            is_far = points.squared_norms.max() > (1000 if self.skips_zeros else 64)
-            if is_far or X.shape[1] <= 16:
-                return RowSource(points, source.RBF_BY_DIFFERENCES)
-        if self.skips_zeros and len(points.dense):
-            points = without_zeros(points)
-        if self.name == "linear":
-            return RowSource(points, source.POLYNOMIAL)
-        method = {"rbf": source.RBF, "poly": source.POLYNOMIAL, "sigmoid": source.SIGMOID}
-        return RowSource(points, method[self.name], self.degree, self.coef0)
-
-    def on_training_rows(self, X: Matrix, precise: bool) -> Kernel:
-        rows = replace(self, precise=precise).row_source(X)
+    def on_training_rows(self, X: Matrix, precise: bool) -> TrainingKernel:
+        rows, _ = self._row_source(X, precise)
         with np.errstate(over="ignore", invalid="ignore"):
-            noise = _rounding_noise(rows)
-            overflows = not np.isfinite(np.square(noise, dtype=rows.points.values.dtype)).all()
-        if overflows and not precise:
+            noise = rounding_noise(rows)
+        if noise.max() < (1e100 if precise else 1e10):
+            return TrainingKernel(rows, noise)
+        if not precise:
             return self.on_training_rows(X, precise=True)
-        if overflows:
-            raise ValueError(
-                "The kernel values are too large to compute. Scale the features, for example "
-                "with StandardScaler, or lower gamma or degree."
-            )
-        return Kernel(rows, noise)
+        raise ValueError(
+            "The kernel values are too large to compute. Scale the features, for example with "
+            "StandardScaler, or lower gamma or degree."
+        )
+
+    def scorer(self, support_vectors: Matrix, machines: Expansion, precise: bool) -> Scorer:
+        if self.name == "linear":
+            return self._linear_scorer(support_vectors, machines)
+        rows, narrowing = self._row_source(support_vectors, precise)
+        machines = machines._replace(support=np.arange(len(machines.support)))
+        most_rows = max(_VALUES_AT_ONCE // len(self.centre), 16)
+
+        def margins(X: Matrix) -> Floats:
+            if narrowing is None:
+                targets = self._points(X.toarray() if sparse.issparse(X) else X, precise)
+            else:
+                targets = narrowing(self._points(_as_sparse(X), precise))
+            return expansion.margins(rows, machines, targets, np.arange(X.shape[0]))
+
+        def rows_at_once(n_rows: int) -> int:
+            wanted = expansion.rows_at_once(rows, machines, n_rows)
+            return wanted if narrowing else min(wanted, most_rows)
+
+        return Scorer(margins, rows_at_once)
+
+    def hyperplanes(self, support_vectors: Matrix, machines: Expansion) -> Matrix:
+        """A linear kernel's normal vectors, one row a machine; sparse if the data were."""
+        return machines.as_matrix() @ shifted(support_vectors, self.centre)
+
+    def check(self, n_features: int) -> None:
+        expect_array("kernel's centre", self.centre, np.float64, (n_features,))
+        is_sound = (
+            self.name in METHODS
+            and (type(self.gamma), type(self.degree), type(self.coef0)) == (float, int, float)
+            and self.gamma >= 0
+            and 0 <= self.degree <= MOST_DEGREE
+        )
+        if not is_sound:
+            raise ValueError("the kernel's parameters are wrong")
+
+    def _linear_scorer(self, support_vectors: Matrix, machines: Expansion) -> Scorer:
+        normals = self.hyperplanes(support_vectors, machines).T
+        if sparse.issparse(normals):
+            fits = math.prod(normals.shape) <= 8 * _VALUES_AT_ONCE
+            normals = normals.toarray() if fits else normals.tocsr()
+
+        def margins(X: Matrix) -> Floats:
+            products = shifted(X, self.centre) @ normals
+            return (products.toarray() if sparse.issparse(products) else products) + machines.biases
+
+        widest = max(len(machines.biases), np.count_nonzero(self.centre))
+        return Scorer(margins, lambda n_rows: max(_VALUES_AT_ONCE // widest, 1))
+
+    def _points(self, X: Matrix, precise: bool) -> Points:
+        scale = math.sqrt(self.gamma * LOG2_E if self.name == "rbf" else self.gamma)
+        return make_points(X, self.centre, scale, np.float64 if precise else np.float32)
+
+    def _row_source(self, X: Matrix, precise: bool) -> tuple[RowSource, Narrowing | None]:
+        points, narrowing = self._points(X, precise), None
+        if sparse.issparse(X):
+            narrowing = Narrowing(points)
+            points = narrowing(points)
+        elif self.name == "rbf" and self._needs_differences(points):
+            return RowSource(points, source.RBF_BY_DIFFERENCES), None
+        elif self.skips_zeros:
+            points = without_zeros(points)
+        return RowSource(points, METHODS[self.name], self.degree, self.coef0), narrowing
+
+    def _needs_differences(self, points: Points) -> bool:
+        # Far from the origin the terms of a dot product cancel. That form saves little on few
+        # features, and much where it can skip zeros.
+        furthest = points.squared_norms.max(initial=0)
+        return points.n_terms <= 16 or furthest > (1000 if self.skips_zeros else 64)
+
+
+def sample_rows(X: Matrix) -> Matrix:
+    return X[:: max(X.shape[0] // _SAMPLE_ROWS, 1)]
+
+
+def _as_sparse(X: Matrix) -> Matrix:
+    return X if sparse.issparse(X) else sparse.csr_array(X)
+
+
+def find_centre(sample: Matrix) -> Floats:
+    """The columns' medians; for sparse data, only of the full columns that lie far from zero."""
+    if not sparse.issparse(sample):
+        return _median(sample).astype(np.float64)
+    centre = np.zeros(sample.shape[1])
+    if len(full := np.flatnonzero(np.bincount(sample.indices) > 0.9 * sample.shape[0])):
+        columns = sample[:, full].toarray()
+        median = _median(columns)
+        centre[full] = np.where(abs(median) > 10 * columns.std(axis=0), median, 0)
+    return centre
 
 
 def _median(rows: Floats) -> Floats:
     """The upper median, which is one of each column's values."""
     return np.sort(rows, axis=0)[len(rows) // 2]
-
-
-def _rounding_noise(rows: RowSource) -> Floats:
-    """The error that each row's kernel values may add to the KKT gap, for a coefficient of 1.
-
-    The shape follows from how the values are computed. The constants leave room above the errors
-    measured against float64, which ``tests/test_solver.py`` checks.
-    """
-    points = rows.points
-    squared_norms = points.squared_norms.astype(np.float64)
-    unit = float(np.finfo(points.values.dtype).eps) * (1 + math.sqrt(points.n_terms) / 8)
-    if rows.method == source.RBF_BY_DIFFERENCES:
-        return unit * (1 + np.sqrt(squared_norms))
-    if rows.method == source.RBF:
-        return unit * (1 + squared_norms)
-    largest_base = np.sqrt(squared_norms * squared_norms.max()) + abs(rows.coef0)
-    if rows.method == source.SIGMOID:
-        return unit * (4 + largest_base)
-    return unit * rows.degree * largest_base**rows.degree

@@ -51,7 +51,8 @@ def implements(generic: Callable[..., Any], owner: type) -> Callable[[Function],
 
     def register(function: Function) -> Function:
         def select(first: Any, *others: Any) -> Function | None:
-            return function if getattr(first, "instance_class", None) is owner else None
+            matches = getattr(first, "instance_class", None) is owner
+            return getattr(function, "py_func", function) if matches else None
 
         overload(generic, jit_options=_OPTIONS, strict=False)(select)
         return function

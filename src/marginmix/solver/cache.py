@@ -28,7 +28,9 @@ class RowCache(NamedTuple):
 def allocate_cache(n_points: int, n_bytes: int, dtype: Any) -> RowCache:
     n_values = min(n_bytes // np.dtype(dtype).itemsize, n_points * n_points)
     slot_of, owner_of = np.zeros((2, n_points), np.int64)
-    return RowCache(simd.aligned_empty((n_values,), dtype), slot_of, owner_of, np.zeros(1, np.int64))
+    return RowCache(
+        simd.aligned_empty((n_values,), dtype), slot_of, owner_of, np.zeros(1, np.int64)
+    )
 
 
 @helper

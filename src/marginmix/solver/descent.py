@@ -93,7 +93,9 @@ def solve(
         level = min(max(level, bottom), top)
         size, n_new = working_set.renew(working, size, dual, level)
         if n_new:
-            working_set.extend_kernel(working, size, n_new, source, scratch.panel, subproblem.kernel)
+            working_set.extend_kernel(
+                working, size, n_new, source, scratch.panel, subproblem.kernel
+            )
         candidates = working.members[:size]
         working_set.pose_subproblem(candidates, dual, level, subproblem)
         # Newcomers will upset fine work, and on many points each changed coefficient is dear.

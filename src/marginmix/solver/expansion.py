@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from marginmix import simd
-from marginmix.arrays import Floats, Ints
+from marginmix.arrays import Floats, Ints, Matrix, expect_array
 from marginmix.simd import LANES, entry, vectors
 from marginmix.solver.points import Points
-from marginmix.solver.source import PYTHON, RowSource, fill_block, sparse_dot
+from marginmix.solver.source import PYTHON, RowSource, allocate_panel, fill_block, sparse_dot
 
 
 class Expansion(NamedTuple):
@@ -27,6 +28,22 @@ class Expansion(NamedTuple):
         positions = (np.cumsum(used, dtype=np.uint32) - np.uint32(1))[rows]
         return cls(np.flatnonzero(used), starts.astype(np.uint64), positions, coef, biases)
 
+    def as_matrix(self) -> Matrix:
+        indices = (self.positions.astype(np.int64), self.starts.astype(np.int64))
+        return sparse.csr_array((self.coef, *indices), (len(self.biases), len(self.support)))
+
+    def check(self, n_machines: int) -> None:
+        """Raise unless compiled code can follow these indices."""
+        expect_array("support indices", self.support, np.int64, (-1,))
+        expect_array("biases", self.biases, np.float64, (n_machines,))
+        expect_array("machines' starts", self.starts, np.uint64, (n_machines + 1,))
+        expect_array("coefficients", self.coef, np.float64, (int(self.starts[-1]),))
+        expect_array("coefficients' positions", self.positions, np.uint32, self.coef.shape)
+        if (self.starts[:-1] > self.starts[1:]).any() or (
+            self.positions >= len(self.support)
+        ).any():
+            raise ValueError("the coefficients point outside the support vectors")
+
 
 def rows_at_once(source: RowSource, machines: Expansion, n_rows: int) -> int:
     """A share of ``n_rows`` that repays a thread, yet is quick to finish and light on memory."""
@@ -44,7 +61,7 @@ def margins(source: RowSource, machines: Expansion, targets: Points, columns: In
     width = 16 * LANES if source.method == PYTHON else LANES
     padded = np.empty(simd.padded(len(columns)), np.int64)
     padded[: len(columns)], padded[len(columns) :] = columns, columns[-1]
-    panel = simd.aligned_zeros(((targets.dense.shape[1] + 1) * LANES,), dtype)
+    panel = allocate_panel(source)
     block = simd.aligned_empty((n_support, width), dtype)
     out = np.empty((len(padded), len(machines.biases)))
     _margins(source, machines, targets, padded, panel, block, np.arange(n_support), out)

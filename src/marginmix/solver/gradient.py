@@ -8,7 +8,7 @@ board, and every thread draws strips from it. It never waits for a helper to arr
 strip that a helper has begun.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from marginmix.arrays import Floats, Ints
 from marginmix.simd import LANES, atomics, helper, inlined, vectors
 from marginmix.solver.cache import UNCACHED, RowCache, claim_slot
 from marginmix.solver.dual import Dual
-from marginmix.solver.source import RowSource, fill_block
+from marginmix.solver.source import RowSource, allocate_panel, fill_block
 
 _MOST_CHANGED, _MOST_MISSING = 2048, 192
 _LOOKAHEAD = 4
@@ -49,9 +49,9 @@ def allocate_batch() -> Batch:
     return Batch(points, np.zeros(_MOST_CHANGED), slots, tile_rows, missing_rows, board)
 
 
-def allocate_scratch(n_features: int, strip: int, n_points: int, dtype: Any) -> Scratch:
-    panel = simd.aligned_zeros(((n_features + 1) * LANES,), dtype)
-    tile = simd.aligned_empty((_MOST_MISSING, strip + LANES), dtype)
+def allocate_scratch(source: RowSource, strip: int, n_points: int) -> Scratch:
+    panel = allocate_panel(source)
+    tile = simd.aligned_empty((min(_MOST_MISSING, n_points), strip + LANES), panel.dtype)
     return Scratch(panel, tile, np.arange(n_points), strip)
 
 

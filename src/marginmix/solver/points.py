@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from marginmix.arrays import Array, Floats, Ints, Matrix
+from marginmix.arrays import Floats, Ints, Matrix, read_only
 from marginmix.simd import entry
 
 
@@ -33,7 +33,7 @@ def dense_points(rows: Floats, squared_norms: Floats | None = None) -> Points:
     """Wrap a C-contiguous matrix without copying it."""
     nothing = np.empty(0, rows.dtype)
     norms = nothing if squared_norms is None else squared_norms
-    return Points(_read_only(rows), _NO_STARTS, _NO_FEATURES, nothing, norms)
+    return Points(read_only(rows), _NO_STARTS, _NO_FEATURES, nothing, norms)
 
 
 def make_points(X: Matrix, centre: Floats, scale: float, dtype: Any) -> Points:
@@ -41,16 +41,24 @@ def make_points(X: Matrix, centre: Floats, scale: float, dtype: Any) -> Points:
     squared_norms = np.empty(X.shape[0], dtype)
     if not sparse.issparse(X):
         rows = np.empty(X.shape, dtype)
-        source = _read_only(np.ascontiguousarray(X))
-        _shift_and_scale(source, _read_only(centre), scale, rows, squared_norms)
+        source = read_only(np.ascontiguousarray(X))
+        _shift_and_scale(source, read_only(centre), scale, rows, squared_norms)
         return dense_points(rows, squared_norms)
+    X = shifted(X, centre)
+    starts, values = X.indptr.astype(np.uint64), np.empty(len(X.data), dtype)
+    _scale_sparse(read_only(X.data), starts, scale, values, squared_norms)
+    no_rows = read_only(np.empty((0, X.shape[1]), dtype))
+    return Points(no_rows, starts, X.indices.astype(np.uint32), values, squared_norms)
+
+
+def shifted(X: Matrix, centre: Floats) -> Matrix:
+    """``X - centre``, still sparse if X is."""
+    if not sparse.issparse(X):
+        return X - centre
     if centre.any():
         X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])
         X.sort_indices()
-    starts, values = X.indptr.astype(np.uint64), np.empty(len(X.data), dtype)
-    _scale_sparse(_read_only(X.data), starts, scale, values, squared_norms)
-    no_rows = _read_only(np.empty((0, X.shape[1]), dtype))
-    return Points(no_rows, starts, X.indices.astype(np.uint32), values, squared_norms)
+    return X
 
 
 def without_zeros(points: Points) -> Points:
@@ -59,15 +67,24 @@ def without_zeros(points: Points) -> Points:
     starts = np.zeros(len(points.dense) + 1, np.uint64)
     features, values = np.empty(count + 1, np.uint32), np.empty(count + 1, points.dense.dtype)
     _list_nonzeros(points.dense, starts, features, values)
-    no_rows = _read_only(points.dense[:0].copy())
+    no_rows = read_only(points.dense[:0].copy())
     return Points(no_rows, starts, features[:count], values[:count], points.squared_norms)
 
 
-def _read_only(array: Array) -> Array:
-    """Numba compiles apart for read-only arrays, which users may pass, so it only sees those."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
+class Narrowing:
+    """Renumbers sparse features to those that some points use, which keeps panels small.
+
+    All other features share one last number. They still count in the norms.
+    """
+
+    def __init__(self, points: Points) -> None:
+        is_used = np.bincount(points.features, minlength=points.dense.shape[1]) > 0
+        n_used = np.count_nonzero(is_used)
+        self._numbers = np.where(is_used, np.cumsum(is_used) - 1, n_used).astype(np.uint32)
+        self._no_rows = read_only(np.empty((0, n_used + 1), points.dense.dtype))
+
+    def __call__(self, points: Points) -> Points:
+        return points._replace(dense=self._no_rows, features=self._numbers[points.features])
 
 
 @entry

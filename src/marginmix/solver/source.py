@@ -32,6 +32,12 @@ class RowSource(NamedTuple):
     callback: int = 0
 
 
+def allocate_panel(source: RowSource) -> Floats:
+    """A vector for each feature, and one for the squared norms."""
+    n_features = 0 if source.method == STORED else source.points.dense.shape[1]
+    return simd.aligned_zeros(((n_features + 1) * LANES,), source.points.values.dtype)
+
+
 @helper
 def fill_block(
     source: RowSource,
@@ -44,8 +50,8 @@ def fill_block(
 ) -> None:
     """Set ``out[out_rows[r], c]`` to the kernel of point ``rows[r]`` and target ``columns[c]``.
 
-    ``columns`` is a whole number of vectors long. ``panel`` is scratch space, a vector a feature,
-    and stays zero between calls if the targets are sparse.
+    ``columns`` is a whole number of vectors long. ``panel`` is scratch space; for sparse targets
+    it must hold zeros, and is left that way.
     """
     points, method = source.points, source.method
     if method == PYTHON:

@@ -19,7 +19,7 @@ from marginmix.solver.descent import (
 )
 from marginmix.solver.expansion import Expansion
 from marginmix.solver.gradient import allocate_scratch
-from marginmix.solver.source import PYTHON, RowSource
+from marginmix.solver.source import PYTHON, STORED, RowSource
 from marginmix.solver.worker import Machines, Results
 from marginmix.threads import Threads, spans
 
@@ -30,16 +30,17 @@ _CACHE_BYTES_A_TERM = 2 << 20
 _SECONDS_BETWEEN_REPORTS = 0.1
 
 
-class Kernel(NamedTuple):
+class TrainingKernel(NamedTuple):
     """A kernel on the training rows, in one precision."""
 
     source: RowSource
     noise: Floats  # the rounding error to expect in each row's values
     block: Callable[[Ints, Ints], Floats] | None = None  # for a source of method PYTHON
+    held_bytes: int = 0  # how much of the cache's budget it has taken
 
 
 class KernelMaker(Protocol):
-    def __call__(self, precise: bool) -> Kernel:
+    def __call__(self, precise: bool) -> TrainingKernel:
         """The kernel in float64 if ``precise``, and otherwise in whichever is faster."""
 
 
@@ -49,7 +50,7 @@ class Settings:
     most_steps: int | None
     cache_bytes: int
     n_threads: int
-    report: Callable[[float], None] = lambda share_done: None
+    report: Callable[[float], None] | None = None  # is told the share of the work done
 
 
 class Training:
@@ -98,7 +99,7 @@ class Training:
         biases = results.biases[which].copy()
         return Expansion.of(starts, results.rows[stored], results.coef[stored], biases)
 
-    def out_of_fold_margins(self, cost: int = 0) -> Floats:
+    def out_of_fold_margins(self, threads: Threads, cost: int = 0) -> Floats:
         """The margins of every row on every machine, in float32."""
         results = self._results
         if len(results.margins):
@@ -111,14 +112,14 @@ class Training:
                 length = expansion.rows_at_once(self._kernel.source, machines, len(rows))
                 tasks += [(machines, rows[span]) for span in spans(len(rows), length)]
 
-        with _Run(self._kernel) as run, Threads(self._n_threads) as threads:
+        with _Run(self._kernel) as run:
 
             def score(task: tuple[Expansion, Ints]) -> None:
                 machines, rows = task
                 out[rows] = expansion.margins(run.source, machines, run.source.points, rows)
                 run.raise_error()
 
-            threads.run(score, tasks)
+            (threads if self._n_threads > 1 else Threads(1)).run(score, tasks)
         return out
 
     @property
@@ -133,10 +134,12 @@ class Training:
         n_leaders = min(self._n_threads, len(queue))
         n_threads = max(n_leaders, min(self._n_threads, n_points // _POINTS_A_HELPER))
         strip = _PYTHON_STRIP if self._kernel.source.method == PYTHON else _STRIP
-        cache_bytes = min(settings.cache_bytes // n_leaders, _CACHE_BYTES_A_TERM * points.n_terms)
+        cache_bytes = (settings.cache_bytes - self._kernel.held_bytes) // n_leaders
+        if self._kernel.source.method not in (STORED, PYTHON):
+            cache_bytes = min(cache_bytes, _CACHE_BYTES_A_TERM * points.n_terms)
         spaces = [allocate_workspace(n_points, cache_bytes, dtype) for _ in range(n_leaders)]
         done = np.zeros((n_leaders, 1), np.int64)
-        # Every LIBSVM run ends within a third of this budget, or gives up itself.
+        # Three times the budget after which LIBSVM itself gives up.
         default_steps = max(30_000_000, 300 * n_points)
         most_steps = default_steps if settings.most_steps is None else settings.most_steps
         n_taken = np.zeros(1, np.int64)
@@ -147,7 +150,7 @@ class Training:
             )
 
             def work(thread: int, queue: Ints) -> None:
-                scratch = allocate_scratch(points.dense.shape[1], strip, n_points, dtype)
+                scratch = allocate_scratch(self._kernel.source, strip, n_points)
                 if thread < n_leaders:
                     try:
                         worker.lead(
@@ -161,7 +164,12 @@ class Training:
                         space = spaces[other]
                         while not done[other, 0]:
                             worker.assist(
-                                run.source, space.batch, space.dual, space.cache.storage, scratch, done[other]
+                                run.source,
+                                space.batch,
+                                space.dual,
+                                space.cache.storage,
+                                scratch,
+                                done[other],
                             )
 
             # This thread only waits, so that it is free to receive Ctrl-C.
@@ -169,7 +177,8 @@ class Training:
                 try:
                     jobs = [pool.submit(work, thread, queue) for thread in range(n_threads)]
                     while wait(jobs, _SECONDS_BETWEEN_REPORTS).not_done:
-                        settings.report(self._share_done())
+                        if settings.report:
+                            settings.report(self._share_done())
                 finally:
                     run.stop[0] = 1
             for job in jobs:
@@ -187,7 +196,7 @@ class Training:
 class _Run:
     """A kernel's source in use, with a flag that stops the work if a kernel function fails."""
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: TrainingKernel) -> None:
         self.stop = np.zeros(1, np.int64)
         self.source, self._errors = kernel.source, list[BaseException]()
         if (block := kernel.block) is not None:

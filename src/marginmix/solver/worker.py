@@ -122,7 +122,10 @@ def _gather_points(machines: Machines, machine: int, dual: Dual) -> int:
     for side in range(machines.starts[machine], machines.starts[machine + 1]):
         label = machines.classes[side]
         for at in range(machines.class_starts[label], machines.class_starts[label + 1]):
-            dual.rows[n_points], dual.labels[n_points] = machines.class_rows[at], machines.signs[side]
+            dual.rows[n_points], dual.labels[n_points] = (
+                machines.class_rows[at],
+                machines.signs[side],
+            )
             n_points += 1
     return n_points
 

@@ -1,0 +1,28 @@
+"""How much rounding error to expect in the vector kernels, which decides their precision."""
+
+import math
+
+import numpy as np
+
+from marginmix.arrays import Floats
+from marginmix.solver import source
+from marginmix.solver.source import RowSource
+
+
+def rounding_noise(rows: RowSource) -> Floats:
+    """The error that each row's kernel values may add to the KKT gap, for a coefficient of 1.
+
+    The form follows from how the values are computed. The constants leave room above the errors
+    measured against float64.
+    """
+    points = rows.points
+    squared_norms = points.squared_norms.astype(np.float64)
+    unit = float(np.finfo(points.values.dtype).eps) * (1 + math.sqrt(points.n_terms) / 8)
+    if rows.method == source.RBF_BY_DIFFERENCES:
+        return unit * (1 + np.sqrt(squared_norms))
+    if rows.method == source.RBF:
+        return unit * (1 + squared_norms)
+    largest_base = np.sqrt(squared_norms) * np.sqrt(squared_norms.max()) + abs(rows.coef0)
+    if rows.method == source.SIGMOID:
+        return unit * (4 + largest_base)
+    return unit * rows.degree * largest_base**rows.degree

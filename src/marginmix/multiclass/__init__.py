@@ -1,0 +1,1 @@
+"""From binary machines to classes: codes, folds, sigmoids and decoders."""

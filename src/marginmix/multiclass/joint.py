@@ -1,0 +1,114 @@
+"""Fitting all sigmoids together, on the likelihood of the decoded probabilities.
+
+``docs/probabilities.md`` gives the objective and the reasons for its constants.
+"""
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+
+from marginmix.arrays import Floats, Ints
+from marginmix.multiclass.decoders import Decoder
+from marginmix.multiclass.likelihood import CrossEntropy, Evaluation, Sigmoids, Targets
+from marginmix.multiclass.platt import fit_independently
+from marginmix.threads import Threads
+
+# Slopes are in units of the typical margin, so that the margins' scale does not matter.
+_USUAL_SLOPE, _LEAST_SLOPE = 5.0, 0.05
+_SLOPE_PRECISION, _OFFSET_PRECISION = 0.3, 1.0
+_PSEUDO_ROWS_A_CLASS = 2
+_STOPPING = {"ftol": 3e-4, "maxiter": 100}
+_PAPER_ITERATIONS = 5
+
+
+def fit_jointly(
+    decoder: Decoder, margins: Floats, labels: Ints, weights: Floats, threads: Threads
+) -> Sigmoids:
+    """The most probable sigmoids, under a prior that ties the slopes together."""
+    counts = np.bincount(labels)
+    weights = weights * (1 + _PSEUDO_ROWS_A_CLASS / counts)[labels]
+    doubt = np.full(len(counts), 1 / (len(labels) + 2))
+    targets = Targets(1 - doubt, doubt / (len(counts) - 1))
+    cross_entropy = CrossEntropy(decoder, margins, labels, weights, targets)
+    units = np.array([[_typical_margin(decoder, margins, labels)], [1.0]])
+    start = np.outer([_USUAL_SLOPE, 0.0], np.ones(decoder.code.n_machines))
+
+    first = cross_entropy(Sigmoids(*start / units), threads, curvature=True)
+    steps = _Preconditioner(first.curvature / [units[0] ** 2, units[0], units[1]])
+
+    def objective(position: Floats) -> tuple[float, Floats]:
+        parameters = start + steps.to_parameters(position)
+        fit: Evaluation = first
+        if position.any():
+            fit = cross_entropy(Sigmoids(*parameters / units), threads)
+        penalty, penalty_gradient = _negative_log_prior(*parameters)
+        return fit.loss + penalty, steps.from_gradient(fit.gradient / units + penalty_gradient)
+
+    lower = np.full(start.shape, -np.inf)
+    lower[0] = (_LEAST_SLOPE - _USUAL_SLOPE) / steps.slope_unit
+    bounds, origin = Bounds(lower.ravel(), np.inf), np.zeros(start.size)
+    best = minimize(
+        objective, origin, jac=True, method="L-BFGS-B", bounds=bounds, options=_STOPPING
+    )
+    return Sigmoids(*(start + steps.to_parameters(best.x)) / units)
+
+
+def fit_as_in_paper(
+    decoder: Decoder, margins: Floats, labels: Ints, weights: Floats, threads: Threads
+) -> Sigmoids:
+    """Conjugate gradients from Platt's fit, on equations 12 and 14 of Liu et al.
+
+    The paper gives no stopping rule. Without a prior, running to convergence overfits.
+    """
+    counts = np.bincount(labels)
+    targets = Targets((counts + 1) / (counts + 2), 1 / (len(labels) - counts + 2))
+    cross_entropy = CrossEntropy(decoder, margins, labels, weights, targets)
+
+    def objective(parameters: Floats) -> tuple[float, Floats]:
+        fit = cross_entropy(Sigmoids(*parameters.reshape(2, -1)), threads)
+        return fit.loss, fit.gradient.ravel()
+
+    start = np.concatenate(fit_independently(decoder.code, margins, labels, weights))
+    best = minimize(objective, start, jac=True, method="CG", options={"maxiter": _PAPER_ITERATIONS})
+    return Sigmoids(*best.x.reshape(2, -1))
+
+
+def _typical_margin(decoder: Decoder, margins: Floats, labels: Ints) -> float:
+    """The median size of a margin on a machine that involves the row's own class."""
+    code = decoder.code
+    sample = np.arange(0, len(labels), max(len(labels) // 199, 1))
+    rows, entries = np.nonzero(labels[sample, None] == code.classes)
+    sizes = abs(margins[sample[rows], code.machines[entries]])
+    return float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
+
+
+def _negative_log_prior(slopes: Floats, offsets: Floats) -> tuple[float, Floats]:
+    """Gaussians on the slopes about their mean and on the offsets, and a gamma on that mean."""
+    mean = slopes.sum() / len(slopes)
+    pulls = np.array([_SLOPE_PRECISION * (slopes - mean), _OFFSET_PRECISION * offsets])
+    penalty = ((pulls[0] * slopes).sum() + (pulls[1] * offsets).sum()) / 2
+    # The gamma keeps the machines' ranking when the rows are too few to confirm it.
+    penalty += mean / _USUAL_SLOPE - np.log(mean / _USUAL_SLOPE)
+    pulls[0] += (1 / _USUAL_SLOPE - 1 / mean) / len(slopes)
+    return penalty, pulls
+
+
+class _Preconditioner:
+    """Coordinates in which each machine's 2 x 2 curvature is the identity.
+
+    The change is triangular, so a bound on a slope stays a bound on one coordinate.
+    """
+
+    def __init__(self, curvature: Floats) -> None:
+        in_slope, mixed, in_offset = curvature + [[_SLOPE_PRECISION], [0], [_OFFSET_PRECISION]]
+        self._shear = mixed / in_offset
+        self.slope_unit = np.maximum(in_slope - self._shear * mixed, _SLOPE_PRECISION) ** -0.5
+        self._offset_unit = in_offset**-0.5
+
+    def to_parameters(self, position: Floats) -> Floats:
+        along_slope, along_offset = position.reshape(2, -1)
+        slopes = along_slope * self.slope_unit
+        return np.array([slopes, along_offset * self._offset_unit - self._shear * slopes])
+
+    def from_gradient(self, gradient: Floats) -> Floats:
+        along_slope = (gradient[0] - self._shear * gradient[1]) * self.slope_unit
+        return np.concatenate([along_slope, gradient[1] * self._offset_unit])

@@ -1,0 +1,256 @@
+"""Fitting and prediction, shared by the SVM with given settings and the one that searches."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+
+from marginmix.arrays import Array, ArrayLike, Floats, Ints, Matrix
+from marginmix.kernels.base import Kernel
+from marginmix.kernels.gram import FunctionKernel, PrecomputedKernel
+from marginmix.kernels.vector import VectorKernel, sample_rows
+from marginmix.multiclass.codes import make_code
+from marginmix.multiclass.decoders import choose_decoder
+from marginmix.multiclass.decoding import Decoding
+from marginmix.solver.training import Settings, Training
+from marginmix.svm.calibrator import JointCalibrator
+from marginmix.svm.features import as_matrix, check_finite, warn_of_dominant_columns
+from marginmix.svm.labels import check_sample_weight, class_weights, encode_labels, weighted_rows
+from marginmix.svm.machines import TrainedMachines
+from marginmix.svm.parameters import check_parameters, random_stream
+from marginmix.svm.probabilities import DecodingClassifier
+from marginmix.svm.problem import Problem
+from marginmix.svm.progress import Progress
+from marginmix.svm.splits import assign_folds
+from marginmix.threads import Threads, map_spans, spans, thread_count
+
+
+class BaseSVM(DecodingClassifier):
+    kernel: Any
+    degree: int
+    coef0: float
+    tol: float
+    cache_size: float
+    class_weight: Any
+    max_iter: int
+    code: Any
+    decoder: str
+    calibration: str | None
+    cv: Any
+    n_jobs: int | None
+    random_state: Any
+    verbose: bool
+    _machines: TrainedMachines
+
+    def _choose(self, problem: Problem, progress: Progress) -> tuple[float, float | None]:
+        """C, and gamma if the kernel has one."""
+        raise NotImplementedError
+
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike = None, groups: ArrayLike = None
+    ) -> Self:
+        """Train the machines and calibrate them.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, the kernel matrix.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+            Multiplies C, and weights the calibration. A row of weight zero is as good as absent.
+        groups : array-like of shape (n_samples,), optional
+            Rows of one group, such as a writer or a patient, share a calibration fold, so that the
+            probabilities hold for groups not seen in training.
+        """
+        self._forget()
+        check_parameters(self)
+        rng = random_stream(self.random_state)
+        problem = self._pose(X, y, sample_weight, groups, rng)
+        decoder = choose_decoder(self.decoder, problem.code, self.calibration is not None)
+        with Progress(self.verbose) as progress:
+            self.C_, self.gamma_ = self._choose(problem, progress)
+            progress.begin(f"Training {problem.code.n_machines} machines")
+            kernel = self._make_kernel(problem.X, self.gamma_)
+            training = problem.train(kernel, [self.C_], self._settings(progress))
+            self._note_convergence(training)
+            found, precise = training.expansion(), training.precise
+            if self.calibration is not None:
+                progress.begin("Calibrating")
+                calibrator = self._new_calibrator()
+                with Threads(thread_count(self.n_jobs)) as threads:
+                    problem.calibrate(calibrator, training.out_of_fold_margins(threads), threads)
+                self.report_, decoding = calibrator.report_, calibrator._decoding
+            else:
+                sizes = np.bincount(problem.labels.indices, problem.weights, problem.code.n_classes)
+                decoding = Decoding(problem.code, decoder, sizes)
+            del training  # its copy of the data makes room for the support vectors
+            self._machines = problem.keep(kernel, found, precise, rng)
+        self.classes_, self.class_weight_ = problem.labels.classes, problem.class_weights
+        self._decoding = decoding
+        return self
+
+    def margins(self, X: ArrayLike) -> Floats:
+        """Each machine's margin, shape (n_samples, n_machines); positive favours its +1 classes."""
+        return self._map_margins(X, lambda margins: margins)
+
+    def novelty(self, X: ArrayLike) -> Floats:
+        """How unlike the training data each row is. About 1% of ordinary rows score above 1.
+
+        It is the distance to the nearest training row that the model keeps, in units of the
+        distance within which 99% of training rows find one.
+        """
+        self._check_fitted()
+        X, index = as_matrix(self, X, fitting=False), self._machines.novelty_index
+        check_finite(self, X)
+        shares = spans(X.shape[0], max(2**22 // X.shape[1], 256))
+        return map_spans(lambda span: index.novelty(X[span]), shares, n_jobs=1)
+
+    @property
+    def calibrator_(self) -> JointCalibrator:
+        if self._decoding.sigmoids is None:
+            raise AttributeError("With calibration=None there is no calibrator.")
+        calibrator = self._new_calibrator()
+        calibrator.classes_, calibrator.report_ = self.classes_, self.report_
+        calibrator.n_features_in_ = self._decoding.code.n_machines
+        calibrator._decoding = self._decoding
+        return calibrator
+
+    @property
+    def support_(self) -> Ints:
+        return self._machines.expansion.support
+
+    @property
+    def support_vectors_(self) -> Matrix:
+        return self._machines.support_vectors
+
+    @property
+    def n_support_(self) -> Ints:
+        return self._machines.support_counts
+
+    @property
+    def dual_coef_(self) -> Floats:
+        return self._machines.dual_coefficients(self._decoding.code)
+
+    @property
+    def intercept_(self) -> Floats:
+        biases = self._machines.expansion.biases
+        return biases - self.coef_ @ self._linear.centre if hasattr(self, "_linear") else biases
+
+    @property
+    def coef_(self) -> Matrix:
+        return self._linear.hyperplanes(self.support_vectors_, self._machines.expansion)
+
+    @property
+    def _linear(self) -> VectorKernel:
+        kernel = self._machines.kernel
+        if not isinstance(kernel, VectorKernel) or kernel.name != "linear":
+            raise AttributeError("coef_ is only available with a linear kernel.")
+        return kernel
+
+    @property
+    def _kernel_name(self) -> str:
+        return "function" if callable(self.kernel) else self.kernel.replace("auto", "rbf")
+
+    @property
+    def _has_gamma(self) -> bool:
+        return self._kernel_name in ("rbf", "poly", "sigmoid")
+
+    def _pose(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike,
+        groups: ArrayLike,
+        rng: np.random.RandomState,
+    ) -> Problem:
+        X, is_gram = as_matrix(self, X, fitting=True), self._kernel_name == "precomputed"
+        n_rows = X.shape[0]
+        X = X if sparse.issparse(X) else np.ascontiguousarray(X)
+        check_finite(self, X)
+        if is_gram and (sparse.issparse(X) or n_rows != X.shape[1]):
+            raise ValueError(
+                "A precomputed kernel must be a square matrix, and not sparse; got "
+                f"{type(X).__name__} of shape {X.shape}."
+            )
+        labels = encode_labels(y, n_rows)
+        sample_weights = check_sample_weight(sample_weight, n_rows)
+        by_class = class_weights(self.class_weight, labels, sample_weights)
+        rows = weighted_rows(labels, sample_weights * by_class[labels.indices])
+        code = make_code(self.code, len(labels.classes), rng)
+        whole = Problem(X, is_gram, labels, sample_weights, by_class, None, code, np.arange(n_rows))
+        problem = whole.subset(rows)
+        if self._has_gamma or self._kernel_name == "linear":
+            warn_of_dominant_columns(self, sample_rows(problem.X))
+        if self.calibration is None:
+            return problem
+        return replace(problem, folds=assign_folds(self.cv, labels, groups, rows, rng))
+
+    def _make_kernel(self, X: Matrix, gamma: float | None) -> Kernel:
+        if self._kernel_name == "function":
+            return FunctionKernel(self.kernel, int(self.cache_size * 2**20))
+        if self._kernel_name == "precomputed":
+            return PrecomputedKernel()
+        return VectorKernel.for_data(X, self._kernel_name, gamma or 0.0, self.degree, self.coef0)
+
+    def _settings(self, progress: Progress) -> Settings:
+        return Settings(
+            tolerance=float(self.tol),
+            most_steps=None if self.max_iter == -1 else int(self.max_iter),
+            cache_bytes=int(self.cache_size * 2**20),
+            n_threads=thread_count(self.n_jobs),
+            report=progress.report if self.verbose else None,
+        )
+
+    def _new_calibrator(self) -> JointCalibrator:
+        return JointCalibrator(
+            self.code,
+            decoder=self.decoder,
+            method=self.calibration or "joint",
+            random_state=self.random_state,
+            n_jobs=self.n_jobs,
+        )
+
+    def _note_convergence(self, training: Training) -> None:
+        self.n_iter_, unconverged = training.steps(), training.unconverged()
+        self.fit_status_ = int(unconverged.any())
+        if unconverged.any():
+            warnings.warn(
+                f"{unconverged.sum()} of {len(unconverged)} machines stopped short of "
+                f"tol={self.tol}, after up to {self.n_iter_.max()} steps. Scale the features (for "
+                "example with StandardScaler), lower C, or raise tol or max_iter.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+    def _map_margins(self, X: ArrayLike, finish: Callable[[Floats], Array]) -> Array:
+        self._check_fitted()
+        X, scorer = as_matrix(self, X, fitting=False), self._machines.scorer
+        if sparse.issparse(X) and isinstance(self._machines.kernel, PrecomputedKernel):
+            raise ValueError("A precomputed kernel must not be sparse.")
+        shares = spans(X.shape[0], scorer.rows_at_once(X.shape[0]))
+
+        def score(span: slice) -> Array:
+            rows = X[span] if len(shares) > 1 else X
+            check_finite(self, rows, span.start)
+            margins = scorer.margins(rows)
+            if not np.isfinite(margins).all():
+                row = span.start + np.isfinite(margins).all(axis=1).argmin()
+                raise ValueError(f"Row {row} of X has values too large for this kernel.")
+            return finish(margins)
+
+        return map_spans(score, shares, self.n_jobs if scorer.thread_safe else 1)
+
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        self._machines.check(self._decoding.code, self.n_features_in_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        tags.input_tags.sparse = not tags.input_tags.pairwise
+        return tags

@@ -1,0 +1,75 @@
+"""Checking the features that users pass."""
+
+import warnings
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+from marginmix.arrays import ArrayLike, Matrix
+from marginmix.errors import ScaleWarning
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_DOMINANT_VARIANCE = 1e4
+
+
+def as_matrix(estimator: BaseEstimator, X: ArrayLike, fitting: bool) -> Matrix:
+    """A float array or canonical CSR matrix. Its values are left to ``check_finite``."""
+    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS
+    if is_plain and fitting:
+        estimator.n_features_in_ = X.shape[1]
+        return X
+    # The general check takes longer than predicting a row.
+    if is_plain and X.shape[1] == estimator.n_features_in_:
+        if not hasattr(estimator, "feature_names_in_"):
+            return X
+    X = validate_data(
+        estimator, X, reset=fitting, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False
+    )
+    if sparse.issparse(X) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def check_finite(estimator: BaseEstimator, X: Matrix, first_row: int = 0) -> None:
+    """Name the first NaN or infinity in ``X``, which starts at ``first_row`` of the user's."""
+    if np.isfinite(X.data if sparse.issparse(X) else X).all():
+        return
+    cells = sparse.coo_array(X)
+    at = np.isfinite(cells.data).argmin()
+    raise ValueError(
+        f"Input X contains {'NaN' if np.isnan(cells.data[at]) else 'infinity'} in row "
+        f"{first_row + cells.row[at]}, column {column_name(estimator, cells.col[at])}. Remove or "
+        "impute such values, for example with SimpleImputer."
+    )
+
+
+def column_name(estimator: BaseEstimator, column: int) -> str:
+    names = getattr(estimator, "feature_names_in_", None)
+    return str(column) if names is None else repr(names[column])
+
+
+def warn_of_dominant_columns(estimator: BaseEstimator, sample: Matrix) -> None:
+    if sparse.issparse(sample):
+        columns = np.flatnonzero(np.bincount(sample.indices) > sample.shape[0] / 2)
+        rest = np.square(sample.data[~np.isin(sample.indices, columns)]).sum() / sample.shape[0]
+        variances = np.append(sample[:, columns].toarray().var(axis=0, dtype=np.float64), rest)
+    else:
+        columns, variances = np.arange(sample.shape[1]), sample.var(axis=0, dtype=np.float64)
+    order = np.argsort(variances)[np.count_nonzero(variances == 0) :]
+    below = np.cumsum(variances[order])[:-1]
+    # Only a minority counts: one nearly constant column among several does no harm.
+    jumps = np.flatnonzero(variances[order[1:]] > _DOMINANT_VARIANCE * below) + 1
+    jumps = jumps[2 * jumps >= len(order)]
+    dominant = [columns[at] for at in order[jumps[0] :] if at < len(columns)] if len(jumps) else []
+    if dominant:
+        names = ", ".join(column_name(estimator, column) for column in dominant[::-1][:5])
+        warnings.warn(
+            f"Column {names} of X varies over 100 times more than all the others together, so the "
+            "kernel sees little else. Drop it if it is an ID or a timestamp, or scale the "
+            "features, for example with StandardScaler.",
+            ScaleWarning,
+            stacklevel=4,
+        )

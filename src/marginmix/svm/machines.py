@@ -1,0 +1,65 @@
+"""The trained binary machines, and their layout in scikit-learn's terms."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from marginmix.arrays import Floats, Ints, Matrix, Record, expect_array
+from marginmix.kernels.base import Kernel, Scorer
+from marginmix.kernels.gram import PrecomputedKernel
+from marginmix.kernels.vector import VectorKernel
+from marginmix.multiclass.codes import Code
+from marginmix.solver.expansion import Expansion
+from marginmix.svm.novelty import Neighbourhood, NoveltyIndex
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedMachines(Record):
+    kernel: Kernel
+    precise: bool  # whether kernel values need float64
+    expansion: Expansion  # its support is in order of class, as in SVC
+    support_counts: Ints  # for each class
+    support_vectors: Matrix  # empty for a precomputed kernel
+    neighbourhood: Neighbourhood | None
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return self.kernel.scorer(self.support_vectors, self.expansion, self.precise)
+
+    @cached_property
+    def novelty_index(self) -> NoveltyIndex:
+        if self.neighbourhood is None:
+            raise ValueError("Novelty needs feature vectors, which a precomputed kernel hides.")
+        return NoveltyIndex(self.neighbourhood, self.support_vectors)
+
+    def dual_coefficients(self, code: Code) -> Floats:
+        """In SVC's layout for one-vs-one, and otherwise a row for each machine."""
+        by_machine = self.expansion.as_matrix().tocoo()
+        if not code.is_pairwise:
+            return by_machine.toarray()
+        # A support vector has a row for each other class.
+        own = np.repeat(np.arange(code.n_classes), self.support_counts)[by_machine.col]
+        other = code.classes.reshape(-1, 2).sum(axis=1)[by_machine.row] - own
+        packed = np.zeros((code.n_classes - 1, by_machine.shape[1]))
+        packed[other - (other > own), by_machine.col] = by_machine.data
+        return packed
+
+    def check(self, code: Code, n_features: int) -> None:
+        self.expansion.check(code.n_machines)
+        support = self.expansion.support
+        expect_array("support counts", self.support_counts, np.int64, (code.n_classes,))
+        if isinstance(self.kernel, PrecomputedKernel):
+            if ((support < 0) | (support >= n_features)).any():
+                raise ValueError("the support indices lie outside the kernel matrix")
+            return
+        if not isinstance(self.kernel, VectorKernel) or self.neighbourhood is None:
+            raise ValueError("the kernel is missing")
+        self.kernel.check(n_features)
+        self.neighbourhood.check(self.support_vectors)
+        vectors = self.support_vectors
+        values = vectors.data if sparse.issparse(vectors) else vectors.reshape(-1)
+        expect_array("support vectors", values, np.floating, (-1,))
+        if vectors.shape != (len(support), n_features) or values.itemsize not in (4, 8):
+            raise ValueError("the support vectors have the wrong shape")

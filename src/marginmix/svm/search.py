@@ -1,0 +1,146 @@
+"""The support vector classifier that chooses its own C and kernel width."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from marginmix.arrays import ArrayLike, Floats, Ints
+from marginmix.kernels.moments import resolve_gamma
+from marginmix.multiclass.folds import rows_by_class
+from marginmix.solver.worker import FOLD_TOLERANCE
+from marginmix.svm.base import BaseSVM
+from marginmix.svm.parameters import random_stream
+from marginmix.svm.problem import Problem
+from marginmix.svm.progress import Progress
+from marginmix.threads import Threads
+
+_COSTS = 4.0 ** np.arange(-1, 5)
+_GAMMA_FACTORS = 3.0 ** np.arange(-3, 3)
+# A setting that needs more steps than this is judged as it stands.
+_STEPS_A_ROW = 200
+_FEWEST_ROWS_A_CLASS = 20
+
+
+class SVMClassifierCV(BaseSVM):
+    """An :class:`SVMClassifier` whose C and gamma have the least out-of-fold log-loss.
+
+    For each gamma, all values of C and all folds share one cache of kernel values, and each
+    solution starts from the one before. The best setting is then fitted on all rows.
+
+    Parameters
+    ----------
+    Cs : list of float or "auto", default="auto"
+        "auto" is 0.25, 1, 4 ... 256; for a linear kernel, those over the columns' total variance.
+    gammas : list of float or "auto", default="auto"
+        "auto" is 1/27, 1/9 ... 9 times ``gamma="variance"``. Unused by a kernel without gamma.
+    search_rows : int, optional
+        Search on a stratified sample of about this many rows. By default, on all.
+
+    The other parameters are those of :class:`SVMClassifier`. ``calibration`` cannot be None, nor
+    ``cv`` "train".
+
+    Attributes
+    ----------
+    C_, gamma_ : float
+        The chosen values, also in ``best_params_``.
+    cv_results_ : dict of ndarray
+        "C", "gamma", "log_loss" and "accuracy" for each setting tried.
+
+    The other attributes are those of :class:`SVMClassifier`.
+    """
+
+    def __init__(
+        self,
+        *,
+        Cs: ArrayLike = "auto",
+        gammas: ArrayLike = "auto",
+        search_rows: int | None = None,
+        kernel: str | Callable[..., ArrayLike] = "auto",
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: dict[Any, float] | str | None = None,
+        max_iter: int = -1,
+        code: str | ArrayLike = "ovo",
+        decoder: str = "auto",
+        calibration: str = "joint",
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.Cs = Cs
+        self.gammas = gammas
+        self.search_rows = search_rows
+        self.kernel = kernel
+        self.degree = degree
+        self.coef0 = coef0
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.max_iter = max_iter
+        self.code = code
+        self.decoder = decoder
+        self.calibration = calibration
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @property
+    def best_params_(self) -> dict[str, float]:
+        return {"C": self.C_} if self.gamma_ is None else {"C": self.C_, "gamma": self.gamma_}
+
+    def _choose(self, problem: Problem, progress: Progress) -> tuple[float, float | None]:
+        if self.calibration is None or isinstance(self.cv, str):
+            raise ValueError(
+                "SVMClassifierCV compares out-of-fold probabilities, so it needs calibration and "
+                "folds. Use calibration='joint' and cv=5, then pass best_params_ to SVMClassifier."
+            )
+        costs, gammas = self._grid(problem)
+        sample = problem.subset(self._rows_to_search(problem.labels.indices))
+        settings = replace(self._settings(progress), tolerance=max(self.tol, FOLD_TOLERANCE))
+        if settings.most_steps is None:
+            settings = replace(settings, most_steps=_STEPS_A_ROW * len(sample.user_rows))
+        tried = []
+        with Threads(settings.n_threads) as threads:
+            for number, gamma in enumerate(gammas, 1):
+                progress.begin(f"Searching {len(costs)} values of C, round {number}/{len(gammas)}")
+                training = sample.train(self._make_kernel(sample.X, gamma), costs, settings)
+                for cost, C in enumerate(costs):
+                    calibrator = self._new_calibrator()
+                    sample.calibrate(
+                        calibrator, training.out_of_fold_margins(threads, cost), threads
+                    )
+                    tried.append(
+                        (C, gamma, calibrator.report_.log_loss, calibrator.report_.accuracy)
+                    )
+                del training
+        columns = np.array(tried, np.float64).T
+        self.cv_results_ = dict(zip(("C", "gamma", "log_loss", "accuracy"), columns, strict=True))
+        return tried[self.cv_results_["log_loss"].argmin()][:2]
+
+    def _grid(self, problem: Problem) -> tuple[list[float], list[float] | list[None]]:
+        is_linear = self._kernel_name == "linear"
+        unit = 1.0
+        if self._has_gamma or is_linear:
+            unit = resolve_gamma("variance", problem.X, problem.sample_weights)
+        costs = _sorted(self.Cs, _COSTS * (unit if is_linear else 1))
+        return costs, _sorted(self.gammas, _GAMMA_FACTORS * unit) if self._has_gamma else [None]
+
+    def _rows_to_search(self, labels: Ints) -> Ints:
+        """The same share of every class, except that small classes keep enough to judge by."""
+        counts = np.bincount(labels)
+        share = 1 if self.search_rows is None else self.search_rows / len(labels)
+        quotas = np.maximum(counts * share, _FEWEST_ROWS_A_CLASS)
+        shuffled = random_stream(self.random_state).permutation(len(labels))
+        rows = shuffled[rows_by_class(labels[shuffled])]
+        places = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
+        return np.sort(rows[places < quotas[labels[rows]]])
+
+
+def _sorted(values: ArrayLike, default: Floats) -> list[float]:
+    return np.unique(default if isinstance(values, str) else np.asarray(values, float)).tolist()
