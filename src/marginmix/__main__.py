@@ -1,0 +1,5 @@
+import sys
+
+from marginmix.cli import main
+
+sys.exit(main())

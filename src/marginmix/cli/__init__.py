@@ -1,0 +1,47 @@
+"""The ``marginmix`` command: running it, and turning failures into one line and an exit code."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import typer
+
+from marginmix.cli.commands import app
+
+_FAILED, _MISUSED, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        try:
+            status = app(list(arguments) or ["--help"], "marginmix", standalone_mode=False)
+            sys.stdout.flush()
+        except typer.TyperException as error:
+            return _fail(f"{error.format_message()} (see --help)", _MISUSED)
+        except (KeyboardInterrupt, typer.Abort):
+            return _INTERRUPTED
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # silence the last flush
+            return _PIPE_CLOSED
+        except OSError as error:
+            return _fail(
+                f"{error.filename}: {error.strerror}" if error.filename else error, _FAILED
+            )
+        except MemoryError as error:
+            return _fail(f"out of memory. {error}", _FAILED)
+        except ValueError as error:
+            return _fail(error, _FAILED)
+    return status or 0
+
+
+def _fail(message: object, status: int) -> int:
+    print("marginmix: error:", *str(message).split(), file=sys.stderr)
+    return status
+
+
+def _show_warning(message: object, *where: Any, **how: Any) -> None:
+    print("marginmix: warning:", *str(message).split(), file=sys.stderr)

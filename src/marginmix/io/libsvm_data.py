@@ -1,0 +1,69 @@
+"""LIBSVM's data format: ``label index:value index:value ...``, a line for each sample."""
+
+import io
+import itertools
+import re
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from marginmix.arrays import Matrix
+from marginmix.errors import DataFileError
+from marginmix.io.dataset import Columns, Dataset, as_labels
+
+MOST_FEATURES = 50_000_000
+_SAMPLE_LINE = re.compile(r"([^\s,;:]+\s+)?(qid:\d+\s+)?\d+:[-+.\d][^\s,;:]*(\s+\d+:\S+)*")
+
+
+def is_libsvm(text: str) -> bool:
+    lines = (line.partition("#")[0].strip() for line in text[: 1 << 20].splitlines())
+    with_features = (line for line in lines if ":" in line or len(line.split()) > 1)
+    return any(_SAMPLE_LINE.fullmatch(line) for line in itertools.islice(with_features, 3))
+
+
+def read_libsvm(path: Path, text: str, like: Columns | None) -> Dataset:
+    numbers, labels, rows = [], [], []
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        if words := line.partition("#")[0].split(None, 1):
+            label = "" if ":" in words[0] else words.pop(0)
+            numbers.append(number)
+            labels.append(label)
+            rows.append(" ".join(["0", *words]).rstrip())  # labels are kept as written
+    X = _parse(path, rows, numbers)
+    if not np.isfinite(X.data).all():
+        row = np.searchsorted(X.indptr, np.isfinite(X.data).argmin(), "right") - 1
+        raise DataFileError(f"{path}, line {numbers[row]}: a value is NaN or infinite")
+    if X.shape[1] > MOST_FEATURES:
+        raise DataFileError(f"{path}: index {X.shape[1] - 1} is past the limit of {MOST_FEATURES}")
+    if any(labels) and not all(labels):
+        raise DataFileError(f"{path}, line {numbers[labels.index('')]}: the label is missing")
+
+    first = int(not (X.indices == 0).any())
+    if like is not None and like.first_index is not None:
+        first = like.first_index
+    n_features = X.shape[1] - first if like is None else like.n_features
+    n_entries, notes = X.nnz, []
+    X.resize(X.shape[0], first + n_features)
+    X = X[:, first:]
+    if X.nnz < n_entries:
+        notes.append(f"ignored {n_entries - X.nnz} values of features that training did not have")
+    y = as_labels(labels) if all(labels) else None
+    return Dataset(X, y, None, Columns(n_features, first_index=first), notes)
+
+
+def _parse(path: Path, rows: list[str], numbers: list[int]) -> Matrix:
+    from sklearn.datasets import load_svmlight_file  # slow to import
+
+    try:
+        X, _ = load_svmlight_file(io.BytesIO("\n".join(rows).encode()), zero_based=True)
+    except (ValueError, OverflowError) as error:
+        if len(rows) == 1:
+            raise DataFileError(
+                f"{path}, line {numbers[0]}: expected index:value pairs in rising order ({error})"
+            ) from None
+        # The loader does not say where, so halve the lines until one is left.
+        half = len(rows) // 2
+        _parse(path, rows[:half], numbers[:half])
+        return _parse(path, rows[half:], numbers[half:])
+    return sparse.csr_array(X)

@@ -1,0 +1,140 @@
+"""A model as a tree of JSON values and named arrays, from a closed list of types."""
+
+import dataclasses
+import inspect
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+
+from marginmix.arrays import Array
+from marginmix.errors import ModelFileError
+from marginmix.io.dataset import Columns
+from marginmix.kernels.gram import PrecomputedKernel
+from marginmix.kernels.vector import VectorKernel
+from marginmix.multiclass.codes import Code
+from marginmix.multiclass.decoding import Decoding
+from marginmix.multiclass.likelihood import Sigmoids
+from marginmix.solver.expansion import Expansion
+from marginmix.svm.calibrator import JointCalibrator
+from marginmix.svm.classifier import SVMClassifier
+from marginmix.svm.machines import TrainedMachines
+from marginmix.svm.novelty import Neighbourhood
+from marginmix.svm.probabilities import DecodingClassifier
+from marginmix.svm.report import OutOfFoldReport
+from marginmix.svm.search import SVMClassifierCV
+
+# These names and their fields are the file format: changing one needs a new format version.
+_TYPES: dict[str, type] = {
+    kind.__name__: kind
+    for kind in (
+        *(SVMClassifier, SVMClassifierCV, JointCalibrator),
+        *(TrainedMachines, Expansion, Neighbourhood, VectorKernel, PrecomputedKernel),
+        *(Decoding, Code, Sigmoids, OutOfFoldReport, Columns),
+        *(Pipeline, StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler),
+        *(KFold, StratifiedKFold, GroupKFold, StratifiedGroupKFold),
+    )
+}
+# A pipeline's memory is a folder of pickles, and routing requests belong to the calling program.
+_NOT_SAVED = ("memory", "_metadata_request")
+
+
+def to_tree(value: Any, arrays: dict[str, Array]) -> Any:
+    """The JSON for ``value``. Its arrays are added to ``arrays``."""
+
+    def each(values: Any) -> list[Any]:
+        return [to_tree(item, arrays) for item in values]
+
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if _TYPES.get(name := type(value).__name__) is type(value):
+        fields = _fields(value)
+        return {"type": name, "fields": dict(zip(fields, each(fields.values()), strict=True))}
+    if isinstance(value, list):
+        return each(value)
+    if isinstance(value, tuple | range):
+        return {"tuple": each(value)}
+    if isinstance(value, dict):
+        return {"dict": [each(pair) for pair in value.items()]}
+    if isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1:
+        return {"objects": each(value)}
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        arrays[name := f"array{len(arrays)}"] = value
+        return {"array": name}
+    if sparse.issparse(value):
+        return {"csr": each([value.data, value.indices, value.indptr, value.shape])}
+    if (
+        isinstance(value, np.random.RandomState)
+        and value.get_state(False)["bit_generator"] == "MT19937"
+    ):
+        return {"random": each(value.get_state())}
+    raise ModelFileError(
+        f"A model file cannot hold {getattr(value, '__name__', name)!r}, since it holds data and "
+        "no code. Use pickle for this model."
+    )
+
+
+def from_tree(node: Any, arrays: dict[str, Array]) -> Any:
+    """The inverse of ``to_tree``. Every marginmix estimator is checked as it is built."""
+
+    def each(nodes: Any) -> list[Any]:
+        return [from_tree(item, arrays) for item in nodes]
+
+    match node:
+        case list():
+            return each(node)
+        case {"type": name, "fields": fields}:
+            return _build(_TYPES[name], dict(zip(fields, each(fields.values()), strict=True)))
+        case {"tuple": items}:
+            return tuple(each(items))
+        case {"dict": pairs}:
+            return dict(each(pairs))
+        case {"objects": items}:
+            return np.fromiter(each(items), object)
+        case {"array": name}:
+            return arrays[name]
+        case {"csr": parts}:
+            *contents, shape = each(parts)
+            matrix = sparse.csr_array(tuple(contents), shape)
+            matrix.check_format()
+            if (np.diff(matrix.indptr) < 0).any():
+                raise ValueError("a sparse matrix has rows of negative length")
+            return matrix
+        case {"random": state}:
+            stream = np.random.RandomState()
+            name, key, position, *rest = each(state)
+            stream.set_state((name, key, min(max(position, 0), len(key)), *rest))
+            return stream
+        case dict():
+            raise ValueError(f"unknown entry {list(node)}")
+    return node
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    if isinstance(value, tuple):
+        return value._asdict()  # type: ignore[attr-defined]
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return {name: item for name, item in vars(value).items() if name not in _NOT_SAVED}
+
+
+def _build(kind: type, fields: dict[str, Any]) -> Any:
+    if not issubclass(kind, BaseEstimator):
+        return kind(**fields)
+    # Going through the constructor gives defaults to parameters added since the file was saved.
+    fields = {name: item for name, item in fields.items() if name not in _NOT_SAVED}
+    parameters = inspect.signature(kind).parameters
+    estimator = kind(**{name: fields.pop(name) for name in parameters if name in fields})
+    for name, item in fields.items():
+        if hasattr(kind, name):
+            raise ValueError(f"{kind.__name__} has no field {name!r}")
+        setattr(estimator, name, item)
+    if isinstance(estimator, DecodingClassifier):
+        estimator._check_loaded()
+    return estimator

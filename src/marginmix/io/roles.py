@@ -1,0 +1,160 @@
+"""Which columns of a table are the label, the groups and the features."""
+
+import re
+from collections.abc import Sequence
+
+from marginmix.errors import DataFileError
+from marginmix.io.dataset import Columns, Dataset, as_labels
+from marginmix.io.delimited import LABEL_NAMES, Row, Table, is_number
+
+Column = str | int
+
+_ID_NAME = re.compile(r"|#|no\.?|row|index|unnamed: 0|(.*[\s_.])?id", re.IGNORECASE)
+_SAMPLE_ROWS = 1000
+_FEW_VALUES = 20
+
+
+def read_for_training(
+    table: Table, target: Column | None, groups: Column | None, ignore: Sequence[Column]
+) -> Dataset:
+    sample = table.sample(_SAMPLE_ROWS)
+    cells = [[row[at] for row in sample] for at in range(table.n_columns)]
+    group = [] if groups is None else [find_column(table, groups)]
+    unused = {*group, *(find_column(table, column) for column in ignore)}
+    label = None if target is None else find_column(table, target)
+    notes = []
+    for at, name in enumerate(table.names or ()):
+        if at not in (*unused, label) and _ID_NAME.fullmatch(name) and _are_keys(cells[at]):
+            unused.add(at)
+            notes.append(f"left out {table.describe(at)}, which is an ID")
+    if label is None:
+        label = _guess_label(table, {at: cells[at] for at in range(len(cells)) if at not in unused})
+    notes.append(f"the label is {table.describe(label)}")
+    features = [at for at in range(table.n_columns) if at != label and at not in unused]
+    if not features:
+        raise DataFileError(f"{table.path}: there is no column of features beside the label")
+    if text := [table.describe(at) for at in features if not any(map(is_number, cells[at]))]:
+        raise DataFileError(
+            f"{table.path}: features must be numbers, but {_listed(text)} holds text or nothing; "
+            "leave it out with --ignore, or name the label with --target"
+        )
+    X, (y, *grouping) = table.read(features, [label, *group])
+    columns = Columns(len(features), table.names, table.n_columns, features, label)
+    return Dataset(X, as_labels(y), as_labels(grouping[0]) if group else None, columns, notes)
+
+
+def read_like(table: Table, like: Columns, target: Column | None, needs_labels: bool) -> Dataset:
+    """Read the features that a model was trained on: by name if both sides have names."""
+    label = None if target is None else find_column(table, target)
+    if table.names and like.feature_names and table.names != like.names:
+        features = _features_by_name(table, like.feature_names)
+        others = [at for at in range(table.n_columns) if at not in features]
+        if label is None and like.names and like.target is not None:
+            label = next(iter(_named(table, like.names[like.target])), None)
+    elif table.n_columns == like.n_columns and like.features and label not in like.features:
+        features, others = like.features, []
+        label = like.target if label is None else label
+    elif table.n_columns == like.n_features:
+        features, others = list(range(table.n_columns)), []
+    elif like.features and like.target is not None and table.n_columns + 1 == like.n_columns:
+        features, others = [at - (at > like.target) for at in like.features], []
+    elif table.n_columns == like.n_features + 1:
+        return read_for_training(table, target, None, ())
+    else:
+        raise DataFileError(
+            f"{table.path}: {table.n_columns} columns, but the model takes {like.n_features} "
+            "features, with or without a label"
+        )
+    if not needs_labels:
+        return Dataset(table.read(features, [])[0], None, None, like, [])
+    label = others[0] if label is None and len(others) == 1 and like.target is None else label
+    if label is None or label in features:
+        raise DataFileError(f"{table.path}: no column of labels; name it with --target")
+    X, (y,) = table.read(features, [label])
+    return Dataset(X, as_labels(y), None, like, [])
+
+
+def find_column(table: Table, column: Column) -> int:
+    """A column by name in any letter case, by "first" or "last", or by number.
+
+    An integer counts from 0, as Python does, and a string of digits from 1, as people do.
+    """
+    if isinstance(column, str):
+        if len(named := _named(table, column)) > 1:
+            raise DataFileError(f"{table.path}: {len(named)} columns are named {column!r}")
+        if named:
+            return named[0]
+        if column.casefold() in ("first", "last"):
+            return 0 if column.casefold() == "first" else table.n_columns - 1
+    if re.fullmatch(r"-?\d{1,9}", str(column)):
+        at = int(column) - (isinstance(column, str) and int(column) > 0)
+        if -table.n_columns <= at < table.n_columns:
+            return at % table.n_columns
+    known = _listed(list(map(repr, table.names))) if table.names else f"1 to {table.n_columns}"
+    raise DataFileError(f"{table.path}: no column {column!r}; the columns are {known}")
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.replace("_", " ").split()).casefold()
+
+
+def _named(table: Table, name: str) -> list[int]:
+    names = table.names or []
+    exact = [at for at, other in enumerate(names) if other == name]
+    return exact or [at for at, other in enumerate(names) if _plain(other) == _plain(name)]
+
+
+def _features_by_name(table: Table, wanted: Row) -> list[int]:
+    exact = {name: at for at, name in enumerate(table.names or ())}
+    is_unique = len(exact) == table.n_columns
+    if missing := [repr(name) for name in wanted if name not in exact and not _named(table, name)]:
+        raise DataFileError(f"{table.path}: the model needs column {_listed(missing)}")
+    found = [
+        exact[name] if is_unique and name in exact else find_column(table, name) for name in wanted
+    ]
+    if len(set(found)) < len(found):
+        raise DataFileError(
+            f"{table.path}: features share a name, so the header must match training's"
+        )
+    return found
+
+
+def _are_keys(cells: Row) -> bool:
+    return len(set(cells)) == len(cells) and not any("." in cell for cell in cells)
+
+
+def _guess_label(table: Table, cells: dict[int, Row]) -> int:
+    """The column that is named like a label, or else the first or last if only one could be."""
+    ends = list(dict.fromkeys([*cells][-1:] + [*cells][:1]))
+    counts = {at: len(set(column)) for at, column in cells.items()}
+    text = [at for at, column in cells.items() if 2 * sum(map(is_number, column)) < len(column)]
+
+    def could_be(at: int) -> bool:
+        if at in text:
+            return counts[at] > 1
+        values = [float(cell.replace(",", ".")) for cell in set(cells[at]) if is_number(cell)]
+        is_whole = all(value.is_integer() for value in values)
+        return is_whole and 1 < counts[at] <= max(len(cells[at]) / 2, 3)
+
+    for name in LABEL_NAMES:
+        named = [at for at in _named(table, name) if at in cells]
+        if len(named) == 1 and (name != "y" or could_be(named[0])):
+            return named[0]
+    candidates = [at for at in ends if could_be(at)]
+    if len(candidates) == 2:
+        last, first = candidates
+        if len(text) == 1 and text[0] in ends and (text == [last] or not table.names):
+            return text[0]
+        if first not in text and counts[first] > max(_FEW_VALUES, 2 * counts[last]):
+            return last
+    if len(candidates) == 1:
+        return candidates[0]
+    choices = _listed([table.describe(at) for at in candidates or text or ends])
+    raise DataFileError(
+        f"{table.path}: cannot tell which column is the label (perhaps {choices}); name it with "
+        "--target, or target= in Python"
+    )
+
+
+def _listed(items: list[str]) -> str:
+    return ", ".join(items[:8]) + (f" and {len(items) - 8} more" if len(items) > 8 else "")

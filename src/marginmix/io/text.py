@@ -1,0 +1,33 @@
+"""From a path to text."""
+
+import gzip
+import zlib
+from pathlib import Path
+
+from bs4.dammit import UnicodeDammit
+
+from marginmix.errors import DataFileError
+
+MOST_BYTES = 2**31
+_GZIP_MAGIC = b"\x1f\x8b"
+_BLOCK = 1 << 24
+
+
+def read_text(path: Path) -> str:
+    """The text of a file, which may be gzipped."""
+    with path.open("rb") as file:
+        stream = gzip.open(file) if file.peek(2).startswith(_GZIP_MAGIC) else file  # noqa: SIM115
+        data = bytearray()
+        try:
+            while block := stream.read(_BLOCK):
+                data += block
+                if len(data) > MOST_BYTES:
+                    raise DataFileError(f"{path}: more than {MOST_BYTES >> 30} GB of text")
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise DataFileError(f"{path}: damaged gzip file ({error})") from None
+    text = UnicodeDammit(bytes(data), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise DataFileError(f"{path}: not a text file; save the data as CSV")
+    if not text or text.isspace():
+        raise DataFileError(f"{path}: the file is empty")
+    return text

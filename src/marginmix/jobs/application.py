@@ -1,0 +1,111 @@
+"""Applying a saved model to a file."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from marginmix.arrays import Array, Floats, Ints
+from marginmix.io.delimited import is_number
+from marginmix.io.model_file import load
+from marginmix.io.reading import read
+from marginmix.jobs.models import classifier_of, columns_of, scalers_of
+from marginmix.metrics import Outcomes
+
+
+class Application:
+    """A saved model, with a file read and scaled as its training data were."""
+
+    def __init__(
+        self, model_path: Path, path: Path, target: str | None, priors: list[str], labels: bool
+    ) -> None:
+        model = load(model_path)
+        self._classifier = classifier_of(model)
+        self.data = read(path, target, like=columns_of(model), labels=labels)
+        # The reader has matched the columns by name already.
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        X = self.data.X
+        for scaler in scalers_of(model):
+            takes_sparse = scaler.__sklearn_tags__().input_tags.sparse
+            X = scaler.transform(X.toarray() if sparse.issparse(X) and not takes_sparse else X)
+        self._X = X
+        if priors:
+            self._need_probabilities("--prior")
+            self._classifier = self._classifier.with_priors(self._parse_priors(priors))
+
+    def predictions(self, max_error: float | None, novelty: bool) -> dict[str, Array]:
+        """The columns of the output. A row that the model abstains on has an empty prediction."""
+        classifier = self._classifier
+        if max_error is None and not hasattr(classifier, "predict_proba"):
+            columns = {"prediction": classifier.predict(self._X)}
+        else:
+            self._need_probabilities("--max-error")
+            probabilities = classifier.predict_proba(self._X)
+            columns = {
+                "prediction": classifier.classes_.astype(object)[probabilities.argmax(axis=1)]
+            }
+            if max_error is not None:
+                columns["prediction"][~classifier.accepts(probabilities, max_error)] = ""
+            for label, column in zip(classifier.classes_, probabilities.T, strict=True):
+                columns[f"p_{label}"] = column
+        if novelty:
+            if not hasattr(classifier, "novelty"):
+                raise ValueError("--novelty needs a model that was trained on features")
+            columns["novelty"] = classifier.novelty(self._X)
+        return columns
+
+    def evaluation(self, max_error: float | None) -> dict[str, Any]:
+        assert self.data.y is not None
+        classifier, labels = self._classifier, self._class_indices(self.data.y)
+        if (labels < 0).any():
+            unknown = sorted(set(self.data.y[labels < 0].tolist()))
+            message = f"have labels that the model does not know, such as {str(unknown[0])!r}"
+            if (labels < 0).all():
+                raise ValueError(f"all rows {message}; is --target right?")
+            warnings.warn(
+                f"{(labels < 0).sum()} rows {message}; they count as errors", stacklevel=1
+            )
+        facts: dict[str, Any] = {"rows": len(labels)}
+        if max_error is None and not hasattr(classifier, "predict_proba"):
+            predicted = self._class_indices(classifier.predict(self._X))
+            return facts | {"accuracy": float((predicted == labels).mean())}
+        self._need_probabilities("--max-error")
+        probabilities: Floats = classifier.predict_proba(self._X)
+        outcomes = Outcomes.of(probabilities, labels)
+        names = ("accuracy", "log-loss", "brier", "calibration error")
+        facts |= zip(names, outcomes.scores(np.ones(len(labels))), strict=True)
+        if max_error is not None:
+            accepted = classifier.accepts(probabilities, max_error)
+            facts["share answered"] = float(accepted.mean())
+            if accepted.any():
+                facts["error when answered"] = float(1 - outcomes.is_right[accepted].mean())
+        return facts
+
+    def _class_indices(self, labels: Array) -> Ints:
+        """Each label's place among the classes, or -1. Failing its spelling, "1.0" matches "1"."""
+        classes = list(map(str, self._classifier.classes_.tolist()))
+        places: dict[str | float, int] = {_value(name): at for at, name in enumerate(classes)}
+        places |= {name: at for at, name in enumerate(classes)}
+        names, positions = np.unique(labels, return_inverse=True)
+        found = [places.get(str(name), places.get(_value(str(name)), -1)) for name in names]
+        return np.array(found)[positions]
+
+    def _parse_priors(self, priors: list[str]) -> dict[Any, float]:
+        shares = {}
+        for prior in priors:
+            name, _, share = prior.rpartition("=")
+            place = self._class_indices(np.array([name]))[0]
+            if place < 0 or not is_number(share):
+                raise ValueError(f"--prior {prior!r} is not CLASS=SHARE for a class of the model")
+            shares[self._classifier.classes_.tolist()[place]] = _value(share)
+        return shares
+
+    def _need_probabilities(self, option: str) -> None:
+        if not hasattr(self._classifier, "predict_proba"):
+            raise ValueError(f"{option} needs probabilities, but the model is not calibrated")
+
+
+def _value(text: str) -> Any:
+    return float(text.replace(",", ".")) if is_number(text) else text

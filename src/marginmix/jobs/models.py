@@ -1,0 +1,48 @@
+"""Looking into a saved model, which may be a pipeline."""
+
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from marginmix.io.dataset import Columns
+
+
+def describe(model: Any) -> dict[str, Any]:
+    classifier = classifier_of(model)
+    facts = {"model": type(classifier).__name__, "classes": classifier.classes_.tolist()}
+    columns = columns_of(model)
+    facts["features"] = columns.feature_names or columns.n_features
+    facts["scaling"] = ", ".join(type(step).__name__ for step in scalers_of(model)) or "none"
+    if hasattr(classifier, "support_"):
+        facts |= {"kernel": classifier._kernel_name, "C": classifier.C_, "gamma": classifier.gamma_}
+        facts["support vectors"] = len(classifier.support_)
+    facts |= {"machines": classifier._decoding.code.n_machines, "decoder": classifier.decoder_}
+    if report := getattr(classifier, "report_", None):
+        facts["out-of-fold accuracy"] = report.accuracy
+        facts["out-of-fold log-loss"] = report.log_loss
+        facts["out-of-fold calibration error"] = report.calibration_error
+        facts["classes too small to trust"] = report.small_classes.tolist() or None
+    return {name: value for name, value in facts.items() if value is not None}
+
+
+def classifier_of(model: Any) -> Any:
+    classifier = model[-1] if isinstance(model, Pipeline) else model
+    if not hasattr(classifier, "classes_"):
+        raise ValueError(f"the model file holds a {type(classifier).__name__}, not a classifier")
+    return classifier
+
+
+def scalers_of(model: Any) -> list[Any]:
+    steps = model.steps[:-1] if isinstance(model, Pipeline) else []
+    return [step for _, step in steps if step not in (None, "passthrough")]
+
+
+def columns_of(model: Any) -> Columns:
+    """As the training file had them or, for a model fitted in Python, what it knows of them."""
+    if hasattr(model, "columns_"):
+        return model.columns_
+    first = [*scalers_of(model), classifier_of(model)][0]
+    if not hasattr(first, "feature_names_in_"):
+        return Columns(first.n_features_in_)
+    names = first.feature_names_in_.tolist()
+    return Columns(len(names), names, features=list(range(len(names))))
