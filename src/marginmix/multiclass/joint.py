@@ -13,7 +13,7 @@ from marginmix.multiclass.platt import fit_independently
 from marginmix.threads import Threads
 
 # Slopes are in units of the typical margin, so that the margins' scale does not matter.
-_USUAL_SLOPE, _LEAST_SLOPE = 5.0, 0.05
+_USUAL_SLOPE = 5.0
 _SLOPE_PRECISION, _OFFSET_PRECISION = 0.3, 1.0
 _PSEUDO_ROWS_A_CLASS = 2
 _STOPPING = {"ftol": 3e-4, "maxiter": 100}
@@ -43,8 +43,10 @@ def fit_jointly(
         penalty, penalty_gradient = _negative_log_prior(*parameters)
         return fit.loss + penalty, steps.from_gradient(fit.gradient / units + penalty_gradient)
 
+    # It takes many rows to show that a machine is of no use.
+    least_slope = _USUAL_SLOPE / (1 + np.sqrt(len(labels)))
     lower = np.full(start.shape, -np.inf)
-    lower[0] = (_LEAST_SLOPE - _USUAL_SLOPE) / steps.slope_unit
+    lower[0] = (least_slope - _USUAL_SLOPE) / steps.slope_unit
     bounds, origin = Bounds(lower.ravel(), np.inf), np.zeros(start.size)
     best = minimize(
         objective, origin, jac=True, method="L-BFGS-B", bounds=bounds, options=_STOPPING

@@ -79,8 +79,8 @@ def solve(
         n_rounds += 1
         if gap[0] < limits.tolerance or n_rounds % _ROUNDS_BETWEEN_ERROR_CHECKS == 0:
             error = rounding_error(dual, limits.noise)
-        # Aiming below the tolerance by the rounding error makes the true gap meet it.
-        target = limits.tolerance - min(error, limits.tolerance / 2)
+        # Aiming below the tolerance by more than the rounding error makes the true gap meet it.
+        target = limits.tolerance - min(3 * error, 0.75 * limits.tolerance)
         if limits.can_refine and not error <= limits.tolerance / 2:
             outcome = IMPRECISE
         elif gap[0] < target:

@@ -23,6 +23,9 @@ from marginmix import simd
 from marginmix.arrays import Floats, Ints
 from marginmix.simd import LANES, helper, maximum, splat, vectors, where
 
+# A coefficient this near a bound is put on it. Left free, it alone could decide the bias.
+ROUNDING = 1e-12
+
 
 class Dual(NamedTuple):
     """One value a point, in float64. Padding to whole vectors has both bounds at zero."""
@@ -77,12 +80,15 @@ def set_bounds(dual: Dual, C: float, weights: Floats, folds: Ints, held_out: int
         if bound == 0:
             excess -= dual.coef[point]
             dual.coef[point] = 0
+        elif dual.coef[point] / bound > 1 - ROUNDING:
+            dual.coef[point] = dual.applied[point] = bound
     # Restore sum(coef) = 0. Free coefficients give way first, since bounded ones seldom move.
     for bounded_too in range(2):
         for point in range(len(dual.rows)):
             coef = dual.coef[point]
-            if coef * excess > 0 and (bounded_too or dual.lower[point] < coef < dual.upper[point]):
-                cut = coef if abs(coef) < abs(excess) else excess
+            may_give = bounded_too or dual.lower[point] < coef < dual.upper[point]
+            if coef != 0 and excess / coef > ROUNDING and may_give:
+                cut = coef if excess / coef > 1 - ROUNDING else excess
                 dual.coef[point] -= cut
                 excess -= cut
 

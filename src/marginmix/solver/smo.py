@@ -12,6 +12,7 @@ import numpy as np
 from marginmix import simd
 from marginmix.arrays import Floats
 from marginmix.simd import LANES, Vector, helper, maximum, splat, vectors, where
+from marginmix.solver.dual import ROUNDING
 
 # Stands in for a curvature that is zero (equal points) or negative (an indefinite kernel), so
 # that the step runs to a bound.
@@ -83,9 +84,9 @@ def optimise(problem: Subproblem, size: int, tolerance: float, budget: int) -> t
         curvature = max(curvature - 2.0 * problem.kernel[rising, falling], _LEAST_CURVATURE)
         headroom, legroom = upper[rising] - coef[rising], coef[falling] - lower[falling]
         step = min((top - problem.gradient[falling]) / curvature, min(headroom, legroom))
-        # A coefficient that reaches its bound must land on it exactly.
-        coef[rising] = upper[rising] if step == headroom else coef[rising] + step
-        coef[falling] = lower[falling] if step == legroom else coef[falling] - step
+        reach = step * (1 + ROUNDING)
+        coef[rising] = upper[rising] if reach >= headroom else coef[rising] + step
+        coef[falling] = lower[falling] if reach >= legroom else coef[falling] - step
         problem.rise_barrier[rising] = 0 if coef[rising] < upper[rising] else -np.inf
         problem.fall_barrier[falling] = 0 if coef[falling] > lower[falling] else -np.inf
         problem.fall_barrier[rising] = problem.rise_barrier[falling] = 0

@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-bounds lint bench quality paper clean
+
+demo: .venv/has-core
+	$(BIN)/marginmix demo
+
+test: .venv/has-dev
+	$(BIN)/pytest -n auto
+
+# Compiled code checks no index, so its tests run once more with checks on, in a cache of their own.
+test-bounds: .venv/has-dev
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/bounds-cache $(BIN)/pytest -n auto \
+		tests/test_simd.py tests/test_solver.py tests/test_decoders.py tests/test_inputs.py
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/has-bench
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+quality: .venv/has-bench
+	$(BIN)/python -m benchmarks.quality $(ARGS)
+
+paper: .venv/has-bench
+	$(BIN)/python -m benchmarks.paper $(ARGS)
+
+clean:
+	rm -rf .venv build dist
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-core: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/has-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv/has-bench: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	-$(BIN)/pip install --quiet scikit-learn-intelex
+	touch $@
