@@ -27,8 +27,20 @@ def unsorted_with_repeats(X):
     return sparse.csr_array((half.data[twice], columns, 2 * half.indptr), X.shape)
 
 
-EXACT_FORMS = [np.asfortranarray, read_only, lambda X: np.repeat(X, 2, axis=1)[:, ::2], np.ndarray.tolist, pd.DataFrame]
-ROUNDED_FORMS = [np.float32, sparse.csr_matrix, sparse.csc_array, sparse.coo_array, unsorted_with_repeats]
+EXACT_FORMS = [
+    np.asfortranarray,
+    read_only,
+    lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+    np.ndarray.tolist,
+    pd.DataFrame,
+]
+ROUNDED_FORMS = [
+    np.float32,
+    sparse.csr_matrix,
+    sparse.csc_array,
+    sparse.coo_array,
+    unsorted_with_repeats,
+]
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
@@ -92,7 +104,9 @@ def test_constant_and_empty_rows_fit():
 def test_the_default_gamma_undoes_any_scale(blobs, scale):
     X, y = blobs
     expected = mm.SVMClassifier().fit(X, y).predict_proba(X)
-    assert_allclose(mm.SVMClassifier().fit(X * scale, y).predict_proba(X * scale), expected, atol=0.01)
+    assert_allclose(
+        mm.SVMClassifier().fit(X * scale, y).predict_proba(X * scale), expected, atol=0.01
+    )
 
 
 def test_feature_names_are_kept_and_checked(blobs):

@@ -23,7 +23,9 @@ def test_all_predictions_agree(n_classes, calibration):
     assert_allclose(probabilities.sum(axis=1), 1)
     assert_allclose(np.exp(model.predict_log_proba(queries)), probabilities)
     assert_array_equal(probabilities.argmax(axis=1), model.predict(queries))
-    assert_array_equal(scores > 0 if n_classes == 2 else scores.argmax(axis=1), model.predict(queries))
+    assert_array_equal(
+        scores > 0 if n_classes == 2 else scores.argmax(axis=1), model.predict(queries)
+    )
 
 
 @pytest.mark.parametrize(("n_classes", "per_class"), [(3, 2), (2, 2), (2, 1), (3, 1), (12, 1)])
@@ -43,7 +45,9 @@ def test_a_class_of_one_row_does_as_well_as_by_voting(digits):
     for rare in range(10):
         keep = (y != rare) | (np.arange(len(y)) == np.argmax(y == rare))
         predictions = [
-            mm.SVMClassifier(C=10, gamma=0.003, calibration=calibration).fit(X[keep], y[keep]).predict(X_test)
+            mm.SVMClassifier(C=10, gamma=0.003, calibration=calibration)
+            .fit(X[keep], y[keep])
+            .predict(X_test)
             for calibration in ("joint", None)
         ]
         recalls.append([np.mean(predicted[y_test == rare] == rare) for predicted in predictions])

@@ -76,5 +76,8 @@ def test_groups_arrive_through_metadata_routing(blobs):
         result = cross_validate(pipeline, X, y, cv=GroupKFold(3), **options)
     routed, rows = result["estimator"][0], result["indices"]["train"][0]
     scaled = routed[0].transform(X[rows])
-    assert routed[1].report_.log_loss == mm.SVMClassifier().fit(scaled, y[rows], groups=groups[rows]).report_.log_loss
+    assert (
+        routed[1].report_.log_loss
+        == mm.SVMClassifier().fit(scaled, y[rows], groups=groups[rows]).report_.log_loss
+    )
     assert routed[1].report_.log_loss != mm.SVMClassifier().fit(scaled, y[rows]).report_.log_loss

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -10,10 +11,17 @@ from scipy import sparse
 from marginmix.arrays import Floats, Matrix, Record, expect_array
 from marginmix.kernels.base import Scorer
 from marginmix.kernels.noise import rounding_noise
-from marginmix.simd import LOG2_E
+from marginmix.simd import LANES, LOG2_E
 from marginmix.solver import expansion, source
 from marginmix.solver.expansion import Expansion
-from marginmix.solver.points import Narrowing, Points, make_points, shifted, without_zeros
+from marginmix.solver.points import (
+    Narrowing,
+    Points,
+    in_panels,
+    make_points,
+    shifted,
+    without_zeros,
+)
 from marginmix.solver.source import RowSource
 from marginmix.solver.training import TrainingKernel
 
@@ -71,16 +79,24 @@ class VectorKernel(Record):
             return self._linear_scorer(support_vectors, machines)
         rows, narrowing = self._row_source(support_vectors, precise)
         machines = machines._replace(support=np.arange(len(machines.support)))
-        most_rows = max(_VALUES_AT_ONCE // len(self.centre), 16)
+        most_rows = max(_VALUES_AT_ONCE // len(self.centre), LANES)
+
+        support_panels = cache(lambda: in_panels(self._points(support_vectors, precise)))
 
         def margins(X: Matrix) -> Floats:
-            if narrowing is None:
-                targets = self._points(X.toarray() if sparse.issparse(X) else X, precise)
-            else:
+            if narrowing is not None:
                 targets = narrowing(self._points(_as_sparse(X), precise))
+            else:
+                targets = self._points(X if isinstance(X, np.ndarray) else X.toarray(), precise)
+                if X.shape[0] == 1:
+                    query = without_zeros(targets) if len(rows.points.starts) else targets
+                    as_source = RowSource(query, *rows[1:])
+                    return expansion.margins_of_one(as_source, machines, support_panels())
             return expansion.margins(rows, machines, targets, np.arange(X.shape[0]))
 
         def rows_at_once(n_rows: int) -> int:
+            if n_rows <= LANES:
+                return LANES
             wanted = expansion.rows_at_once(rows, machines, n_rows)
             return wanted if narrowing else min(wanted, most_rows)
 

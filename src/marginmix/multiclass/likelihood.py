@@ -1,5 +1,6 @@
 """From margins through sigmoids and a decoder to probabilities, and back to the gradient."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -46,11 +47,9 @@ class _Buffers(NamedTuple):
 def _allocate_buffers(decoder: Decoder) -> _Buffers:
     n_machines, n_classes = decoder.code.n_machines, decoder.code.n_classes
     sizes = [n_machines, n_machines, n_classes, n_classes, decoder.work_size]
-    memory, buffers = simd.aligned_empty((sum(sizes) * LANES,), np.float64), []
-    for size in sizes:
-        buffers.append(memory[: size * LANES])
-        memory = memory[size * LANES :]
-    return _Buffers(*buffers)
+    memory = simd.aligned_empty((sum(sizes) * LANES,), np.float64)
+    ends = itertools.pairwise(itertools.accumulate(sizes, initial=0))
+    return _Buffers(*[memory[start * LANES : stop * LANES] for start, stop in ends])
 
 
 def _padded_rows(n_rows: int) -> Ints:

@@ -23,6 +23,7 @@ from marginmix.simd.vector import (
     prefetch,
     splat,
     total,
+    unsigned,
     vectors,
     where,
 )
@@ -54,6 +55,7 @@ __all__ = [
     "minimum",
     "pack_rows",
     "padded",
+    "unsigned",
     "prefetch",
     "splat",
     "total",

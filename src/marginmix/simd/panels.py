@@ -9,7 +9,7 @@ from marginmix.arrays import Floats, Ints
 from marginmix.simd.compiler import helper
 from marginmix.simd.vector import LANES, Value, VectorType, shuffle, vectors
 
-_SQUARE = 8
+_SQUARE = LANES // 2
 
 
 @helper
@@ -21,52 +21,58 @@ def pack_rows(matrix: Floats, rows: Ints, panel: Floats) -> None:
             for column in range(n_columns):
                 panel[column * LANES + lane] = matrix[rows[lane], column]
         return
-    columns = vectors(panel)
-    for start in range(0, n_columns, _SQUARE):
-        first = start if start + _SQUARE <= n_columns else n_columns - _SQUARE
-        for offset, vector in enumerate(_load_columns(matrix, rows, first)):
-            columns[first + offset] = vector
+    _pack_wide_rows(matrix, rows, vectors(panel))
 
 
 @intrinsic
-def _load_columns(typing: Value, matrix: Value, rows: Value, first: Value) -> Value:
-    """Eight neighbouring columns of ``LANES`` rows, transposed in registers."""
+def _pack_wide_rows(typing: Value, matrix: Value, rows: Value, panel: Value) -> Value:
     assert matrix.layout == "C"
-    result = types.UniTuple(VectorType(matrix.dtype), _SQUARE)
 
     def generate(context: Value, builder: Value, signature: Value, arguments: Value) -> Value:
-        source = context.make_array(matrix)(context, builder, arguments[0])
-        indices = context.make_array(rows)(context, builder, arguments[1])
-        piece = ir.VectorType(context.get_value_type(matrix.dtype), _SQUARE).as_pointer()
-        last = builder.add(arguments[2], arguments[2].type(_SQUARE - 1))
+        source, indices, target = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        )
 
-        def pointer(array: Value, view: Value, *index: Value) -> Value:
+        def pointer(kind: Value, array: Value, *index: Value) -> Value:
             return cgutils.get_item_pointer(
-                context, builder, array, view, index, boundscheck=context.enable_boundscheck
+                context, builder, kind, array, index, boundscheck=context.enable_boundscheck
             )
 
-        def load_row(lane: int) -> Value:
-            row = builder.load(pointer(rows, indices, cgutils.intp_t(lane)))
-            row = context.cast(builder, row, rows.dtype, types.intp)
-            pointer(matrix, source, row, last)
-            start = builder.bitcast(pointer(matrix, source, row, arguments[2]), piece)
-            return builder.load(start, align=1)
-
-        # Stack 8 x 8 squares side by side, then transpose them all at once.
-        lines = [load_row(lane) for lane in range(LANES)]
-        while (half := len(lines) // 2) >= _SQUARE:
-            joined = list(range(2 * lines[0].type.count))
-            lines = [
-                shuffle(builder, lines[line], lines[line + _SQUARE], joined)
-                for line in (k // _SQUARE * 2 * _SQUARE + k % _SQUARE for k in range(half))
+        integer, starts = cgutils.intp_t, []
+        for lane in range(LANES):
+            row = builder.load(pointer(rows, indices, integer(lane)))
+            starts.append(pointer(matrix, source, row, integer(0)))
+        piece = ir.VectorType(context.get_value_type(matrix.dtype), _SQUARE).as_pointer()
+        width = builder.extract_value(source.shape, 1)
+        last = builder.sub(width, integer(_SQUARE))
+        with cgutils.for_range_slice(builder, integer(0), width, integer(_SQUARE)) as (at, _):
+            first = builder.select(builder.icmp_signed("<", at, last), at, last)  # may overlap
+            pieces = [
+                builder.load(builder.bitcast(builder.gep(start, [first]), piece), align=1)
+                for start in starts
             ]
-        for step in (1, 2, 4):
-            upper = [LANES + lane - step if lane & step else lane for lane in range(LANES)]
-            lower = [LANES + lane if lane & step else lane + step for lane in range(LANES)]
-            lines = [
-                shuffle(builder, lines[k & ~step], lines[k | step], lower if k & step else upper)
-                for k in range(_SQUARE)
-            ]
-        return context.make_tuple(builder, result, lines)
+            for offset, column in enumerate(_emit_transpose(builder, pieces)):
+                column = context.cast(builder, column, VectorType(matrix.dtype), panel.dtype)
+                place = pointer(panel, target, builder.add(first, integer(offset)))
+                builder.store(column, place, align=1)
+        return context.get_dummy_value()
 
-    return result(matrix, rows, types.intp), generate
+    return types.none(matrix, rows, panel), generate
+
+
+def _emit_transpose(builder: Value, pieces: list[Value]) -> list[Value]:
+    """From eight values of each of ``LANES`` rows to eight vectors, in registers."""
+    # Set the two 8 x 8 squares side by side, then transpose both at once.
+    lines = [
+        shuffle(builder, left, right, list(range(LANES)))
+        for left, right in zip(pieces[:_SQUARE], pieces[_SQUARE:], strict=True)
+    ]
+    for step in (1, 2, 4):
+        upper = [LANES + lane - step if lane & step else lane for lane in range(LANES)]
+        lower = [LANES + lane if lane & step else lane + step for lane in range(LANES)]
+        lines = [
+            shuffle(builder, lines[k & ~step], lines[k | step], lower if k & step else upper)
+            for k in range(_SQUARE)
+        ]
+    return lines

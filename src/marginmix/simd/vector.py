@@ -30,6 +30,9 @@ from marginmix.arrays import Array
 LANES = 16
 _CACHE_LINE = 64
 
+# In compiled code, indexing with this type spares the test for a negative index.
+unsigned: Any = np.uint64
+
 Vector: TypeAlias = Any
 """A vector, in the signatures of compiled functions."""
 Vectors: TypeAlias = Any

@@ -94,7 +94,7 @@ def solve(
         size, n_new = working_set.renew(working, size, dual, level)
         if n_new:
             working_set.extend_kernel(
-                working, size, n_new, source, scratch.panel, subproblem.kernel
+                working, size, n_new, source, scratch.panels, subproblem.kernel
             )
         candidates = working.members[:size]
         working_set.pose_subproblem(candidates, dual, level, subproblem)

@@ -7,9 +7,11 @@ from scipy import sparse
 
 from marginmix import simd
 from marginmix.arrays import Floats, Ints, Matrix, expect_array
-from marginmix.simd import LANES, entry, vectors
+from marginmix.simd import LANES, Vector, Vectors, entry, fma, helper, unsigned, vectors
 from marginmix.solver.points import Points
-from marginmix.solver.source import PYTHON, RowSource, allocate_panel, fill_block, sparse_dot
+from marginmix.solver.source import PYTHON, RowSource, allocate_panels, fill_block
+
+_VECTORS_A_CALLBACK = 16
 
 
 class Expansion(NamedTuple):
@@ -57,15 +59,24 @@ def rows_at_once(source: RowSource, machines: Expansion, n_rows: int) -> int:
 
 def margins(source: RowSource, machines: Expansion, targets: Points, columns: Ints) -> Floats:
     """The margins of the ``columns`` of ``targets``, one column a machine."""
-    dtype, n_support = targets.values.dtype, len(machines.support)
-    width = 16 * LANES if source.method == PYTHON else LANES
+    n_support, panels = len(machines.support), allocate_panels(source)
+    width = LANES * (_VECTORS_A_CALLBACK if source.method == PYTHON else len(panels))
     padded = np.empty(simd.padded(len(columns)), np.int64)
     padded[: len(columns)], padded[len(columns) :] = columns, columns[-1]
-    panel = allocate_panel(source)
-    block = simd.aligned_empty((n_support, width), dtype)
+    block = simd.aligned_empty((n_support, min(width, len(padded))), panels.dtype)
     out = np.empty((len(padded), len(machines.biases)))
-    _margins(source, machines, targets, padded, panel, block, np.arange(n_support), out)
+    _margins(source, machines, targets, padded, panels, block, np.arange(n_support), out)
     return out[: len(columns)]
+
+
+def margins_of_one(query: RowSource, machines: Expansion, support_panels: Points) -> Floats:
+    """The same for one row, which would leave lanes idle: here the support vectors fill them."""
+    kernel = np.empty((1, len(support_panels.panels) * LANES), support_panels.panels.dtype)
+    out = np.empty((1, len(machines.biases)))
+    _margins_of_one(
+        query, machines, support_panels, np.zeros(kernel.size + 1, np.int64), kernel, out
+    )
+    return out
 
 
 @entry
@@ -74,19 +85,40 @@ def _margins(
     machines: Expansion,
     targets: Points,
     columns: Ints,
-    panel: Floats,
+    panels: Floats,
     block: Floats,
     block_rows: Ints,
     out: Floats,
 ) -> None:
-    support, starts, positions, coef, biases = machines
     for first in range(0, len(columns), block.shape[1]):
         group = columns[first : first + block.shape[1]]
-        fill_block(source, support, targets, group, panel, block, block_rows)
+        fill_block(source, machines.support, targets, group, panels, block, block_rows)
         for k in range(len(group) // LANES):
-            kernel = vectors(block)[:, k]
-            for machine in range(len(biases)):
-                sums = sparse_dot(starts[machine], starts[machine + 1], positions, coef, kernel)
-                sums += biases[machine]
+            for machine in range(out.shape[1]):
+                margin = _margin(machines, machine, vectors(block)[:, k])
                 for lane in range(LANES):
-                    out[first + k * LANES + lane, machine] = simd.lane_of(sums, lane)
+                    out[first + k * LANES + lane, machine] = simd.lane_of(margin, lane)
+
+
+@entry
+def _margins_of_one(
+    query: RowSource, machines: Expansion, support: Points, zeros: Ints, kernel: Floats, out: Floats
+) -> None:
+    fill_block(query, zeros[:1], support, zeros[1:], support.panels, kernel, zeros)
+    for machine in range(out.shape[1]):
+        out[0, machine] = simd.lane_of(_margin(machines, machine, kernel[0]), 0)
+
+
+@helper
+def _margin(machines: Expansion, machine: int, kernel: Vectors) -> Vector:
+    """One machine's margin in float64, from a vector or a scalar for each support vector."""
+    positions, coef, one = machines.positions, machines.coef, unsigned(1)
+    at, stop = machines.starts[machine], machines.starts[machine + 1]
+    even = odd = simd.splat(0, coef)  # two sums, so that no addition waits for the last
+    while at + one < stop:
+        even = fma(kernel[positions[at]], coef[at], even)
+        odd = fma(kernel[positions[at + one]], coef[at + one], odd)
+        at += one + one
+    if at < stop:
+        even = fma(kernel[positions[at]], coef[at], even)
+    return even + odd + machines.biases[machine]

@@ -17,7 +17,7 @@ from marginmix.arrays import Floats, Ints
 from marginmix.simd import LANES, atomics, helper, inlined, vectors
 from marginmix.solver.cache import UNCACHED, RowCache, claim_slot
 from marginmix.solver.dual import Dual
-from marginmix.solver.source import RowSource, allocate_panel, fill_block
+from marginmix.solver.source import RowSource, allocate_panels, fill_block
 
 _MOST_CHANGED, _MOST_MISSING = 2048, 192
 _LOOKAHEAD = 4
@@ -38,7 +38,7 @@ class Batch(NamedTuple):
 class Scratch(NamedTuple):
     """What each thread needs for itself."""
 
-    panel: Floats
+    panels: Floats
     tile: Floats  # one strip of each missing row
     counting: Ints  # 0, 1, 2 ...
     strip: int
@@ -50,9 +50,9 @@ def allocate_batch() -> Batch:
 
 
 def allocate_scratch(source: RowSource, strip: int, n_points: int) -> Scratch:
-    panel = allocate_panel(source)
-    tile = simd.aligned_empty((min(_MOST_MISSING, n_points), strip + LANES), panel.dtype)
-    return Scratch(panel, tile, np.arange(n_points), strip)
+    panels = allocate_panels(source)
+    tile = simd.aligned_empty((min(_MOST_MISSING, n_points), strip + LANES), panels.dtype)
+    return Scratch(panels, tile, np.arange(n_points), strip)
 
 
 @helper
@@ -103,7 +103,7 @@ def apply_next_strip(
         rows, columns = batch.missing_rows[: board[_N_MISSING]], dual.rows[start:stop]
         if len(rows):
             fill_block(
-                source, rows, source.points, columns, scratch.panel, scratch.tile, scratch.counting
+                source, rows, source.points, columns, scratch.panels, scratch.tile, scratch.counting
             )
         _apply_rows(batch, scratch.tile, storage[start:], dual.gradient[start:stop])
         atomics.fetch_add(board, _FINISHED, 1)

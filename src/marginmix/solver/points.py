@@ -1,21 +1,24 @@
 """Feature vectors in the form the kernel tiles read: shifted, scaled and in one precision."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from marginmix import simd
 from marginmix.arrays import Floats, Ints, Matrix, read_only
-from marginmix.simd import entry
+from marginmix.simd import LANES, entry
 
 
 class Points(NamedTuple):
-    """Rows held densely or as compressed sparse rows. The other form is empty."""
+    """Rows held densely, as compressed sparse rows or in panels. The other forms are empty."""
 
     dense: Floats
     starts: Ints
     features: Ints
     values: Floats
+    panels: Floats
     squared_norms: Floats
 
     @property
@@ -26,29 +29,39 @@ class Points(NamedTuple):
         return self.dense.shape[1]
 
 
-_NO_STARTS, _NO_FEATURES = np.empty(0, np.uint64), np.empty(0, np.uint32)
+@functools.lru_cache
+def _no_points(n_features: int, dtype: Any) -> Points:
+    dense, values = read_only(np.empty((0, n_features), dtype)), np.empty(0, dtype)
+    starts, features = np.empty(0, np.uint64), np.empty(0, np.uint32)
+    return Points(dense, starts, features, values, np.empty((0, 0), dtype), values)
 
 
 def dense_points(rows: Floats, squared_norms: Floats | None = None) -> Points:
     """Wrap a C-contiguous matrix without copying it."""
-    nothing = np.empty(0, rows.dtype)
-    norms = nothing if squared_norms is None else squared_norms
-    return Points(read_only(rows), _NO_STARTS, _NO_FEATURES, nothing, norms)
+    none = _no_points(rows.shape[1], rows.dtype)
+    return Points(
+        read_only(rows), *none[1:-1], none.values if squared_norms is None else squared_norms
+    )
+
+
+def _sparse_points(
+    width: int, starts: Ints, features: Ints, values: Floats, squared_norms: Floats
+) -> Points:
+    none = _no_points(width, values.dtype)
+    return Points(none.dense, starts, features, values, none.panels, squared_norms)
 
 
 def make_points(X: Matrix, centre: Floats, scale: float, dtype: Any) -> Points:
     """The rows of ``(X - centre) * scale``, worked out in float64 and stored as ``dtype``."""
     squared_norms = np.empty(X.shape[0], dtype)
-    if not sparse.issparse(X):
+    if isinstance(X, np.ndarray):
         rows = np.empty(X.shape, dtype)
-        source = read_only(np.ascontiguousarray(X))
-        _shift_and_scale(source, read_only(centre), scale, rows, squared_norms)
+        _shift_and_scale(read_only(np.ascontiguousarray(X)), centre, scale, rows, squared_norms)
         return dense_points(rows, squared_norms)
     X = shifted(X, centre)
     starts, values = X.indptr.astype(np.uint64), np.empty(len(X.data), dtype)
     _scale_sparse(read_only(X.data), starts, scale, values, squared_norms)
-    no_rows = read_only(np.empty((0, X.shape[1]), dtype))
-    return Points(no_rows, starts, X.indices.astype(np.uint32), values, squared_norms)
+    return _sparse_points(X.shape[1], starts, X.indices.astype(np.uint32), values, squared_norms)
 
 
 def shifted(X: Matrix, centre: Floats) -> Matrix:
@@ -63,12 +76,22 @@ def shifted(X: Matrix, centre: Floats) -> Matrix:
 
 def without_zeros(points: Points) -> Points:
     """Dense points as sparse ones."""
-    count = np.count_nonzero(points.dense != 0)
-    starts = np.zeros(len(points.dense) + 1, np.uint64)
-    features, values = np.empty(count + 1, np.uint32), np.empty(count + 1, points.dense.dtype)
-    _list_nonzeros(points.dense, starts, features, values)
-    no_rows = read_only(points.dense[:0].copy())
-    return Points(no_rows, starts, features[:count], values[:count], points.squared_norms)
+    dense, count = points.dense, np.count_nonzero(points.dense != 0)
+    starts = np.zeros(len(dense) + 1, np.uint64)
+    features, values = np.empty(count + 1, np.uint32), np.empty(count + 1, dense.dtype)
+    _list_nonzeros(dense, starts, features, values)
+    return _sparse_points(dense.shape[1], starts, features[:-1], values[:-1], points.squared_norms)
+
+
+def in_panels(points: Points) -> Points:
+    """Dense points packed once and for all, which pays when few rows will stream past them."""
+    n_rows, n_features = points.dense.shape
+    rows = np.zeros((simd.padded(n_rows), n_features + 1), points.dense.dtype)
+    rows[:n_rows, :-1], rows[:n_rows, -1] = points.dense, points.squared_norms
+    panels = simd.aligned_empty((len(rows) // LANES, n_features + 1, LANES), rows.dtype)
+    panels[:] = rows.reshape(-1, LANES, n_features + 1).transpose(0, 2, 1)
+    flat = panels.reshape(len(panels), (n_features + 1) * LANES)
+    return _no_points(n_features, rows.dtype)._replace(panels=flat)
 
 
 class Narrowing:
@@ -81,7 +104,7 @@ class Narrowing:
         is_used = np.bincount(points.features, minlength=points.dense.shape[1]) > 0
         n_used = np.count_nonzero(is_used)
         self._numbers = np.where(is_used, np.cumsum(is_used) - 1, n_used).astype(np.uint32)
-        self._no_rows = read_only(np.empty((0, n_used + 1), points.dense.dtype))
+        self._no_rows = _no_points(int(n_used) + 1, points.dense.dtype).dense
 
     def __call__(self, points: Points) -> Points:
         return points._replace(dense=self._no_rows, features=self._numbers[points.features])

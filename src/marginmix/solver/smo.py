@@ -34,7 +34,7 @@ class Subproblem(NamedTuple):
 
 def allocate_subproblem(capacity: int, dtype: Any) -> Subproblem:
     # An odd row length in vectors keeps a column from falling into a single cache set.
-    kernel = simd.aligned_zeros((capacity, (capacity // LANES | 1) * LANES), dtype)
+    kernel = simd.aligned_empty((capacity, (capacity // LANES | 1) * LANES), dtype)
     return Subproblem(kernel, *simd.aligned_zeros((4, capacity), dtype), *np.zeros((3, capacity)))
 
 

@@ -26,7 +26,7 @@ from marginmix.threads import Threads, spans
 _STRIP, _PYTHON_STRIP = 512, 4096
 _POINTS_A_HELPER = 1000
 # A kernel value of few terms is computed again sooner than it is fetched from distant memory.
-_CACHE_BYTES_A_TERM = 2 << 20
+_CACHE_BYTES_A_TERM = 1 << 20  # for each thread
 _SECONDS_BETWEEN_REPORTS = 0.1
 
 
@@ -136,7 +136,8 @@ class Training:
         strip = _PYTHON_STRIP if self._kernel.source.method == PYTHON else _STRIP
         cache_bytes = (settings.cache_bytes - self._kernel.held_bytes) // n_leaders
         if self._kernel.source.method not in (STORED, PYTHON):
-            cache_bytes = min(cache_bytes, _CACHE_BYTES_A_TERM * points.n_terms)
+            worthwhile = _CACHE_BYTES_A_TERM * points.n_terms * n_threads // n_leaders
+            cache_bytes = min(cache_bytes, worthwhile)
         spaces = [allocate_workspace(n_points, cache_bytes, dtype) for _ in range(n_leaders)]
         done = np.zeros((n_leaders, 1), np.int64)
         # Three times the budget after which LIBSVM itself gives up.

@@ -11,7 +11,7 @@ import numpy as np
 
 from marginmix import simd
 from marginmix.arrays import Floats, Ints
-from marginmix.simd import LANES, helper, inlined, vectors
+from marginmix.simd import LANES, helper, inlined, unsigned, vectors
 from marginmix.solver.dual import Dual
 from marginmix.solver.smo import Subproblem
 from marginmix.solver.source import RowSource, fill_block
@@ -137,7 +137,7 @@ def _keep_best(scores: Floats, items: Ints, count: int, score: float, item: int)
 
 @inlined
 def extend_kernel(
-    working: WorkingSet, size: int, n_new: int, source: RowSource, panel: Floats, kernel: Floats
+    working: WorkingSet, size: int, n_new: int, source: RowSource, panels: Floats, kernel: Floats
 ) -> None:
     """Compute the newcomers' rows of the members' kernel matrix, and mirror them."""
     padded_size = (size + LANES - 1) // LANES * LANES
@@ -146,15 +146,19 @@ def extend_kernel(
     seats, rows = working.new_seats[:n_new], working.newcomers[:n_new]
     for newcomer in range(n_new):
         rows[newcomer] = working.member_rows[seats[newcomer]]
-    fill_block(source, rows, source.points, working.member_rows[:padded_size], panel, kernel, seats)
+    fill_block(
+        source, rows, source.points, working.member_rows[:padded_size], panels, kernel, seats
+    )
     _mirror(kernel, size, seats)
 
 
 @helper
 def _mirror(kernel: Floats, size: int, seats: Ints) -> None:
     for other in range(size):
+        for padding in range(size, (size + LANES - 1) // LANES * LANES):
+            kernel[other, padding] = 0
         for seat in seats:
-            kernel[np.uint64(other), np.uint64(seat)] = kernel[np.uint64(seat), np.uint64(other)]
+            kernel[unsigned(other), unsigned(seat)] = kernel[unsigned(seat), unsigned(other)]
 
 
 @helper

@@ -1,0 +1,1 @@
+"""Benchmarks and reproductions. Run each with ``python -m benchmarks.NAME``."""
