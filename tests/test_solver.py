@@ -196,7 +196,7 @@ def test_out_of_fold_margins_along_a_path_of_c_match_refits(n_classes):
             held = posed.folds == fold
             refit = SVC(C=C, gamma=0.05, decision_function_shape="ovo").fit(X[~held], y[~held])
             expected = refit.decision_function(X[held]).reshape(held.sum(), -1)
-            assert_allclose(margins[held], expected, atol=0.05)
+            assert_allclose(margins[held], expected, atol=0.01)
 
 
 def test_max_iter_is_obeyed_with_a_warning():

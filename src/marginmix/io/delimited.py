@@ -193,29 +193,25 @@ def _find_header(head: list[Row], width: int, target: object) -> tuple[Row | Non
         return len(filled) > 1 and 2 * sum(map(is_number, filled)) > len(filled)  # a broken row
 
     first = next((index for index, row in enumerate(head) if is_data(row)), len(head))
-    if first + 1 < len(head) and _numbers_name_columns(head[first], head[first + 1 :], target):
-        return head[first], first + 1
     # Titles come before the header, and are narrower.
     n_filled = max(map(_filled_width, body or head))
     fullness = [
         sum(map(bool, row)) if width - 1 <= len(row) <= width else 0 for row in head[:first]
     ]
-    if max(fullness, default=0) < max(n_filled - 1, min(n_filled, 2)):
-        return None, first
-    header = fullness.index(max(fullness))
-    return head[header], header + 1
+    if max(fullness, default=0) >= max(n_filled - 1, min(n_filled, 2)):
+        header = fullness.index(max(fullness))
+        return head[header], header + 1
+    if first + 1 < len(head) and _numbers_name_columns(head[first], head[first + 1 :], target):
+        return head[first], first + 1
+    return None, first
 
 
 def _numbers_name_columns(row: Row, below: list[Row], target: object) -> bool:
     """Whether a row of numbers is a header: 0, 1, 2 ..., or wavelengths beside "class"."""
     numbers = [cell for cell in row if is_number(cell)]
+    words = [cell for cell in row if cell and not is_number(cell)]
+    if any(word in other for word in words for other in below):
+        return False
     counts_up = any(numbers == [str(k + start) for k in range(len(numbers))] for start in (0, 1))
-    if len(numbers) > 3 and counts_up:
-        return True
-    names = {*LABEL_NAMES[:-1], str(target).casefold()}
-    return any(
-        cell.casefold() in names
-        and not is_number(cell)
-        and not any(cell in other for other in below)
-        for cell in row
-    )
+    names = {*LABEL_NAMES[:-1], str(target).casefold()}  # "y" could be a label itself
+    return (counts_up and len(numbers) > 3) or any(word.casefold() in names for word in words)

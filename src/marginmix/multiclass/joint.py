@@ -14,9 +14,9 @@ from marginmix.threads import Threads
 
 # Slopes are in units of the typical margin, so that the margins' scale does not matter.
 _USUAL_SLOPE = 5.0
+_SHAPE_BELOW, _SHAPE_ABOVE = 1.0, 20.0
 _SLOPE_PRECISION, _OFFSET_PRECISION = 0.3, 1.0
-_PSEUDO_ROWS_A_CLASS = 2
-_STOPPING = {"ftol": 3e-4, "maxiter": 100}
+FEWEST_TRUSTED_ROWS = 10
 _PAPER_ITERATIONS = 5
 
 
@@ -25,7 +25,9 @@ def fit_jointly(
 ) -> Sigmoids:
     """The most probable sigmoids, under a prior that ties the slopes together."""
     counts = np.bincount(labels)
-    weights = weights * (1 + _PSEUDO_ROWS_A_CLASS / counts)[labels]
+    # A tiny class would be outweighed by the prior, and never be predicted.
+    weights = weights * np.maximum(FEWEST_TRUSTED_ROWS / counts, 1)[labels]
+    weights /= weights.mean()
     doubt = np.full(len(counts), 1 / (len(labels) + 2))
     targets = Targets(1 - doubt, doubt / (len(counts) - 1))
     cross_entropy = CrossEntropy(decoder, margins, labels, weights, targets)
@@ -48,9 +50,9 @@ def fit_jointly(
     lower = np.full(start.shape, -np.inf)
     lower[0] = (least_slope - _USUAL_SLOPE) / steps.slope_unit
     bounds, origin = Bounds(lower.ravel(), np.inf), np.zeros(start.size)
-    best = minimize(
-        objective, origin, jac=True, method="L-BFGS-B", bounds=bounds, options=_STOPPING
-    )
+    # Where a pass is dear, stop once the gain is too small to show in a test log-loss.
+    stopping = {"ftol": np.clip(1e-10 * margins.size, 1e-8, 1e-4), "maxiter": 200}
+    best = minimize(objective, origin, jac=True, method="L-BFGS-B", bounds=bounds, options=stopping)
     return Sigmoids(*(start + steps.to_parameters(best.x)) / units)
 
 
@@ -88,9 +90,10 @@ def _negative_log_prior(slopes: Floats, offsets: Floats) -> tuple[float, Floats]
     mean = slopes.sum() / len(slopes)
     pulls = np.array([_SLOPE_PRECISION * (slopes - mean), _OFFSET_PRECISION * offsets])
     penalty = ((pulls[0] * slopes).sum() + (pulls[1] * offsets).sum()) / 2
-    # The gamma keeps the machines' ranking when the rows are too few to confirm it.
-    penalty += mean / _USUAL_SLOPE - np.log(mean / _USUAL_SLOPE)
-    pulls[0] += (1 / _USUAL_SLOPE - 1 / mean) / len(slopes)
+    # A low mean is easily learnt from the rows, and a high one rests on a handful of errors.
+    shape = _SHAPE_ABOVE if mean > _USUAL_SLOPE else _SHAPE_BELOW
+    penalty += shape * (mean / _USUAL_SLOPE - 1 - np.log(mean / _USUAL_SLOPE))
+    pulls[0] += shape * (1 / _USUAL_SLOPE - 1 / mean) / len(slopes)
     return penalty, pulls
 
 

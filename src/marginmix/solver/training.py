@@ -51,6 +51,11 @@ class Settings:
     cache_bytes: int
     n_threads: int
     report: Callable[[float], None] | None = None  # is told the share of the work done
+    is_rough: bool = False  # whether only the folds matter
+
+    def fold_tolerance(self, n_rows: int) -> float:
+        """Calibration averages the folds' errors over the rows, so more rows allow looser folds."""
+        return self.tolerance * min(max(n_rows / 200, 1), 20)
 
 
 class Training:
@@ -143,19 +148,19 @@ class Training:
         # Three times the budget after which LIBSVM itself gives up.
         default_steps = max(30_000_000, 300 * n_points)
         most_steps = default_steps if settings.most_steps is None else settings.most_steps
+        fold_tolerance = settings.fold_tolerance(len(self._machines.weights))
         n_taken = np.zeros(1, np.int64)
 
         with _Run(self._kernel) as run:
-            limits = Limits(
-                settings.tolerance, most_steps, self._kernel.noise, not self.precise, run.stop
-            )
+            tolerance = fold_tolerance if settings.is_rough else settings.tolerance
+            limits = Limits(tolerance, most_steps, self._kernel.noise, not self.precise, run.stop)
 
             def work(thread: int, queue: Ints) -> None:
                 scratch = allocate_scratch(self._kernel.source, strip, n_points)
                 if thread < n_leaders:
                     try:
                         worker.lead(
-                            *(run.source, self._machines, queue, n_taken, limits),
+                            *(run.source, self._machines, queue, n_taken, limits, fold_tolerance),
                             *(spaces[thread], scratch, np.empty((2, n_points)), results),
                         )
                     finally:

@@ -16,8 +16,6 @@ from marginmix.solver.dual import Dual, bias, first_points, set_bounds, start_fr
 from marginmix.solver.source import RowSource
 
 NO_FOLD = -2
-# Calibration cannot tell a fold solved this loosely from an exact one.
-FOLD_TOLERANCE = 0.02
 _IDLE_POLLS = 200_000
 
 
@@ -57,6 +55,7 @@ def lead(
     queue: Ints,
     n_taken: Ints,
     limits: Limits,
+    fold_tolerance: float,
     space: Workspace,
     scratch: gradient.Scratch,
     full_solution: Floats,
@@ -81,7 +80,7 @@ def lead(
                 _restart(dual, full_solution, growth)
             held_out = variant - 1 if variant else NO_FOLD
             set_bounds(dual, machines.costs[cost], machines.weights, machines.folds, held_out)
-            tolerance = max(limits.tolerance, FOLD_TOLERANCE) if variant else limits.tolerance
+            tolerance = fold_tolerance if variant else limits.tolerance
             own = Limits(tolerance, most_steps, limits.noise, limits.can_refine, limits.stop)
             gap = results.gaps[cost, variant][machine:]
             outcome, n_steps, size = solve(source, dual, space, size, scratch, own, level, gap)

@@ -10,11 +10,12 @@ from marginmix.arrays import Array, ArrayLike, Bools, Floats, Ints
 from marginmix.multiclass.codes import Code, make_code
 from marginmix.multiclass.decoders import choose_decoder
 from marginmix.multiclass.decoding import Decoding
+from marginmix.multiclass.joint import FEWEST_TRUSTED_ROWS
 from marginmix.svm.features import as_matrix, check_finite
 from marginmix.svm.labels import Labels, check_sample_weight, encode_labels, weighted_rows
 from marginmix.svm.parameters import check_parameters, random_stream
 from marginmix.svm.probabilities import DecodingClassifier
-from marginmix.svm.report import FEWEST_TRUSTED_ROWS, OutOfFoldReport
+from marginmix.svm.report import OutOfFoldReport
 from marginmix.threads import Threads, map_spans, thread_count
 
 

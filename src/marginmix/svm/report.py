@@ -10,8 +10,6 @@ from marginmix.metrics import Outcomes
 from marginmix.multiclass.decoding import Decoding
 from marginmix.threads import Threads
 
-FEWEST_TRUSTED_ROWS = 10
-
 # Candidate thresholds for abstaining: evenly spaced in log-odds, and fixed for saved models.
 _LOWEST_LOG_ODDS, _LOG_ODDS_STEP, _N_THRESHOLDS = -4.0, 0.05, 400
 

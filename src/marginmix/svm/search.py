@@ -9,7 +9,6 @@ import numpy as np
 from marginmix.arrays import ArrayLike, Floats, Ints
 from marginmix.kernels.moments import resolve_gamma
 from marginmix.multiclass.folds import rows_by_class
-from marginmix.solver.worker import FOLD_TOLERANCE
 from marginmix.svm.base import BaseSVM
 from marginmix.svm.parameters import random_stream
 from marginmix.svm.problem import Problem
@@ -102,7 +101,7 @@ class SVMClassifierCV(BaseSVM):
             )
         costs, gammas = self._grid(problem)
         sample = problem.subset(self._rows_to_search(problem.labels.indices))
-        settings = replace(self._settings(progress), tolerance=max(self.tol, FOLD_TOLERANCE))
+        settings = replace(self._settings(progress), is_rough=True)
         if settings.most_steps is None:
             settings = replace(settings, most_steps=_STEPS_A_ROW * len(sample.user_rows))
         tried = []
