@@ -68,17 +68,24 @@ def tables():
 
 
 def rare_class():
-    settings, accuracies = {"C": 20, "gamma": 0.01}, {}
-    for split in with_one_grass_row(LOADERS["segment"]()):
-        for name, model in contenders(**settings).items():
-            try:
-                accuracy = score(model, split).accuracy
-            except ValueError:  # CalibratedClassifierCV refuses a class of one row
-                accuracy = np.nan
-            accuracies.setdefault(name, []).append(accuracy)
-        accuracies.setdefault("voting", []).append(voting_accuracy(split, **settings))
-    means = [f"{np.mean(values):.4f}".replace("nan", "fails") for values in accuracies.values()]
-    print_table("Segment with one Grass row: mean accuracy", list(accuracies), [means])
+    segment, settings = LOADERS["segment"](), {"C": 20, "gamma": 0.01}
+
+    def accuracy_and_recall(model, split):
+        model.fit(split.X, split.y)
+        if hasattr(model, "predict_proba"):
+            predicted = model.classes_[model.predict_proba(split.X_test).argmax(axis=1)]
+        else:
+            predicted = model.predict(split.X_test)
+        is_right = predicted == split.y_test
+        return is_right.mean(), is_right[split.y_test == "GRASS"].mean()
+
+    rows = []
+    for name, model in (contenders(**settings) | {"voting": SVC(**settings)}).items():
+        rare = np.mean([accuracy_and_recall(model, s) for s in with_one_grass_row(segment)], axis=0)
+        whole, _ = accuracy_and_recall(model, segment.standardised())
+        rows.append([name, *(f"{100 * value:.2f}" for value in (*rare, whole))])
+    header = ["", "accuracy, %", "Grass recall, %", "accuracy with all 30 Grass rows, %"]
+    print_table("Segment with one Grass row, over all 30 choices", header, rows)
 
 
 def many_classes():

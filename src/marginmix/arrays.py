@@ -18,6 +18,11 @@ ArrayLike: TypeAlias = Any
 """Whatever a user passes: a list, an array, a data frame or a sparse matrix."""
 
 
+def totals(indices: Ints, weights: Array, length: int) -> Floats:
+    """The sum of the weights at each index below ``length``."""
+    return np.bincount(indices, weights, length).astype(np.float64, copy=False)
+
+
 def read_only(array: Array) -> Array:
     """A view that cannot be written. Numba compiles apart for those, so all input is made one."""
     view = array.view()

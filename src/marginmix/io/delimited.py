@@ -6,7 +6,9 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -46,7 +48,7 @@ class Table:
         if not self._records:
             raise DataFileError(f"{path}: no rows of numbers below the header")
         # A header one name short leaves out the rows' own names, as R writes them.
-        self.names = None if header is None else ([""] + header)[-self._width :]
+        self.names = None if header is None else ["", *header][-self._width :]
         # Separators at the end of every line make columns that are not there.
         self.n_columns = max(_filled_width(row) for row in [self.names or [], *head[first:]])
         self.n_columns = min(self.n_columns, self._width)
@@ -65,9 +67,9 @@ class Table:
     ) -> tuple[Floats, list[list[str]]]:
         """A matrix of the ``numeric`` columns, and the cells of each ``textual`` one."""
         texts: dict[int, list[str]] = {at: [] for at in set(range(self._width)) - set(numeric)}
-        keepers = {at: lambda cell, keep=texts[at].append: keep(cell.strip()) or 0 for at in texts}
+        keepers: dict[int | str, Any] = {at: partial(_keep_text, texts[at]) for at in texts}
         separator = None if self._separator == " " else self._separator
-        matrix = None
+        matrix: Floats | None = None
         with contextlib.suppress(ValueError):
             cells = np.loadtxt(
                 self._records,
@@ -149,7 +151,12 @@ class Table:
         return numbers, records
 
 
-def _reader(lines: Iterable[str], separator: str) -> "csv.Reader":
+def _keep_text(cells: list[str], cell: str) -> float:
+    cells.append(cell.strip())
+    return 0.0
+
+
+def _reader(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 

@@ -108,8 +108,8 @@ def from_tree(node: Any, arrays: dict[str, Array]) -> Any:
             return matrix
         case {"random": state}:
             stream = np.random.RandomState()
-            name, key, position, *rest = each(state)
-            stream.set_state((name, key, min(max(position, 0), len(key)), *rest))
+            name, key, position, has_gauss, gauss = each(state)
+            stream.set_state((name, key, min(max(position, 0), len(key)), has_gauss, gauss))
             return stream
         case dict():
             raise ValueError(f"unknown entry {list(node)}")

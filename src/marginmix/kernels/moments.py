@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from marginmix.arrays import Floats, Matrix, read_only
+from marginmix.arrays import Floats, Matrix, read_only, totals
 from marginmix.simd import entry
 
 
@@ -12,12 +12,10 @@ def column_moments(X: Matrix, weights: Floats) -> tuple[Floats, Floats]:
     shares, n_features = weights / weights.sum(), X.shape[1]
     if sparse.issparse(X):
         entry_shares = np.repeat(shares, np.diff(X.indptr))
-        means = np.bincount(X.indices, entry_shares * X.data, n_features)
-        squares = np.bincount(
-            X.indices, entry_shares * (X.data - means[X.indices]) ** 2, n_features
-        )
+        means = totals(X.indices, entry_shares * X.data, n_features)
+        squares = totals(X.indices, entry_shares * (X.data - means[X.indices]) ** 2, n_features)
         has_zeros = np.bincount(X.indices, minlength=n_features) < X.shape[0]
-        zeros_share = has_zeros * (1 - np.bincount(X.indices, entry_shares, n_features))
+        zeros_share = has_zeros * (1 - totals(X.indices, entry_shares, n_features))
         return means, squares + np.maximum(zeros_share, 0) * means**2
     origin = X[weights.argmax()].astype(np.float64)
     sums, squares = np.zeros((2, n_features))

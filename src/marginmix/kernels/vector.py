@@ -127,7 +127,7 @@ class VectorKernel(Record):
             products = shifted(X, self.centre) @ normals
             return (products.toarray() if sparse.issparse(products) else products) + machines.biases
 
-        widest = max(len(machines.biases), np.count_nonzero(self.centre))
+        widest = max(len(machines.biases), int(np.count_nonzero(self.centre)))
         return Scorer(margins, lambda n_rows: max(_VALUES_AT_ONCE // widest, 1))
 
     def _points(self, X: Matrix, precise: bool) -> Points:

@@ -135,7 +135,7 @@ _MATRICES: dict[str, Callable[[int, np.random.RandomState], Ints]] = {
 
 
 def _has_two_sides(matrix: Ints) -> Bools:
-    return (matrix > 0).any(axis=0) & (matrix < 0).any(axis=0)
+    return matrix.max(axis=0) * matrix.min(axis=0) < 0
 
 
 def _never_opposed(matrix: Ints) -> Ints:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax
 
-from marginmix.arrays import Floats, Ints, Record, expect_array
+from marginmix.arrays import Floats, Ints, Record, expect_array, totals
 from marginmix.multiclass.codes import Code
 from marginmix.multiclass.decoders import DECODERS, Decoder, choose_decoder
 from marginmix.multiclass.joint import fit_as_in_paper, fit_jointly
@@ -44,7 +44,7 @@ class Decoding(Record):
     ) -> Self:
         """Calibrate on rows whose weights are positive. Only the weights' ratios matter."""
         weights = weights / weights.mean()
-        sizes = np.bincount(labels, weights, code.n_classes)
+        sizes = totals(labels, weights, code.n_classes)
         unfitted = cls(code, decoder, sizes)
         rule, machines = unfitted._rule
         margins, labels = unfitted._in_use(margins), (np.cumsum(sizes > 0) - 1)[labels]

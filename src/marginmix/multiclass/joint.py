@@ -104,7 +104,7 @@ class _Preconditioner:
     """
 
     def __init__(self, curvature: Floats) -> None:
-        in_slope, mixed, in_offset = curvature + [[_SLOPE_PRECISION], [0], [_OFFSET_PRECISION]]
+        in_slope, mixed, in_offset = curvature + np.vstack([_SLOPE_PRECISION, 0, _OFFSET_PRECISION])
         self._shear = mixed / in_offset
         self.slope_unit = np.maximum(in_slope - self._shear * mixed, _SLOPE_PRECISION) ** -0.5
         self._offset_unit = in_offset**-0.5

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from marginmix.arrays import Floats, Ints
+from marginmix.arrays import Bools, Floats, Ints
 from marginmix.multiclass.codes import Code
 from marginmix.multiclass.likelihood import Sigmoids
 
@@ -23,7 +23,7 @@ def fit_independently(code: Code, margins: Floats, labels: Ints, weights: Floats
     return Sigmoids(*fitted)
 
 
-def _fit_sigmoid(margins: Floats, is_positive: Ints, weights: Floats) -> Floats:
+def _fit_sigmoid(margins: Floats, is_positive: Bools, weights: Floats) -> Floats:
     """Newton's method with backtracking, after Lin, Lin and Weng (2007)."""
     n_positive = np.count_nonzero(is_positive)
     n_negative = len(margins) - n_positive

@@ -55,10 +55,10 @@ __all__ = [
     "minimum",
     "pack_rows",
     "padded",
-    "unsigned",
     "prefetch",
     "splat",
     "total",
+    "unsigned",
     "vectors",
     "where",
 ]

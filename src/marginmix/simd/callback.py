@@ -43,7 +43,7 @@ def _decode(words: Value) -> list[Array]:
         dtype, address, n_axes = np.dtype(chr(words[at])), words[at + 1], words[at + 2]
         shape = words[at + 3 : at + 3 + n_axes]
         memory = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(address)
-        arrays.append(np.frombuffer(memory, dtype).reshape(shape))
+        arrays.append(np.frombuffer(memoryview(memory), dtype).reshape(shape))
         at += 3 + n_axes
     return arrays
 

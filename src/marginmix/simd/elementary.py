@@ -40,7 +40,7 @@ def _exp2_coefficients(degree: int) -> list[float]:
     """A polynomial for ``2 ** x`` on [-1/2, 1/2] that is exactly 1 at 0."""
     series = Polynomial([math.log(2) ** (k + 1) / math.factorial(k + 1) for k in range(20)])
     economised = series.convert(kind=Chebyshev, domain=[-0.5, 0.5]).truncate(degree)
-    return [1.0, *economised.convert(kind=Polynomial).coef.tolist()]
+    return [1.0, *map(float, economised.convert(kind=Polynomial).coef)]
 
 
 def _emit_exp2(builder: Value, x: Value) -> Value:

@@ -29,11 +29,22 @@ class Workspace(NamedTuple):
 
 
 class Limits(NamedTuple):
+    """What holds for a whole run."""
+
     tolerance: float
+    fold_tolerance: float
     most_steps: int
     noise: Floats  # the rounding error of each row's kernel values
     can_refine: bool  # whether to give up when that error matters, for float64 to take over
     stop: Ints  # one element, which Python sets to abandon the work
+
+
+class Goal(NamedTuple):
+    """What holds for one solve."""
+
+    tolerance: float
+    most_steps: int
+    bias_guess: float
 
 
 def allocate_workspace(n_points: int, cache_bytes: int, dtype: Any) -> Workspace:
@@ -55,19 +66,19 @@ def solve(
     size: int,
     scratch: gradient.Scratch,
     limits: Limits,
-    level: float,
+    goal: Goal,
     gap: Floats,
 ) -> tuple[int, int, int]:
     """Optimise ``dual`` from any feasible coefficients, and keep its current gap in ``gap[0]``.
 
-    The working set has ``size`` members to begin with, and ``level`` is a guess at the bias.
-    Returns how the solve ended, its number of steps and the working set's size.
+    The working set has ``size`` members to begin with. Returns how the solve ended, its number of
+    steps and the working set's size.
     """
-    working, subproblem = space.working, space.subproblem
+    working, subproblem, level = space.working, space.subproblem, goal.bias_guess
     candidates = scratch.counting[: len(dual.rows)]
     outcome, n_steps, n_rounds, error = UNSOLVED, 0, 0, 0.0
     while not atomics.read(limits.stop, 0):
-        if len(candidates):
+        if len(candidates):  # their coefficients may have changed: bring the gradient up to date
             n_read = gradient.post_batch(space.batch, candidates, dual, space.cache, scratch.strip)
             candidates = candidates[n_read:]
             while not (gradient.is_finished(space.batch) or atomics.read(limits.stop, 0)):
@@ -77,15 +88,15 @@ def solve(
         top, bottom = extremes(dual)
         gap[0] = top - bottom
         n_rounds += 1
-        if gap[0] < limits.tolerance or n_rounds % _ROUNDS_BETWEEN_ERROR_CHECKS == 0:
+        if gap[0] < goal.tolerance or n_rounds % _ROUNDS_BETWEEN_ERROR_CHECKS == 0:
             error = rounding_error(dual, limits.noise)
         # Aiming below the tolerance by more than the rounding error makes the true gap meet it.
-        target = limits.tolerance - min(3 * error, 0.75 * limits.tolerance)
-        if limits.can_refine and not error <= limits.tolerance / 2:
+        target = goal.tolerance - min(3 * error, 0.75 * goal.tolerance)
+        if limits.can_refine and not error <= goal.tolerance / 2:
             outcome = IMPRECISE
         elif gap[0] < target:
             outcome = CONVERGED
-        elif n_steps >= limits.most_steps:
+        elif n_steps >= goal.most_steps:
             outcome = OUT_OF_STEPS
         if outcome != UNSOLVED:
             break
@@ -101,7 +112,7 @@ def solve(
         # Newcomers will upset fine work, and on many points each changed coefficient is dear.
         share_of_gap = 1e-4 if not n_new else 0.05 if len(dual.rows) < 4000 else 0.3
         tolerance = max(0.9 * target, share_of_gap * gap[0])
-        budget = min(_ROUND_STEPS_A_MEMBER * size, limits.most_steps - n_steps)
+        budget = min(_ROUND_STEPS_A_MEMBER * size, goal.most_steps - n_steps)
         round_steps, shift = smo.optimise(subproblem, size, tolerance, budget)
         n_steps += round_steps
         level += shift if np.isfinite(shift) else 0.0

@@ -1,7 +1,6 @@
-"""Training a set of machines: memory, threads, interruption and the choice of precision."""
+"""Training a set of machines, first in float32 and again in float64 where that was not enough."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -9,25 +8,18 @@ import numpy as np
 
 from marginmix import simd
 from marginmix.arrays import Bools, Floats, Ints
-from marginmix.solver import expansion, worker
+from marginmix.solver import expansion
+from marginmix.solver.crew import Crew
 from marginmix.solver.descent import (
     CONVERGED,
     IMPRECISE,
     UNSOLVED,
     Limits,
-    allocate_workspace,
 )
 from marginmix.solver.expansion import Expansion
-from marginmix.solver.gradient import allocate_scratch
-from marginmix.solver.source import PYTHON, STORED, RowSource
+from marginmix.solver.source import PYTHON, RowSource
 from marginmix.solver.worker import Machines, Results
 from marginmix.threads import Threads, spans
-
-_STRIP, _PYTHON_STRIP = 512, 4096
-_POINTS_A_HELPER = 1000
-# A kernel value of few terms is computed again sooner than it is fetched from distant memory.
-_CACHE_BYTES_A_TERM = 1 << 20  # for each thread
-_SECONDS_BETWEEN_REPORTS = 0.1
 
 
 class TrainingKernel(NamedTuple):
@@ -52,10 +44,6 @@ class Settings:
     n_threads: int
     report: Callable[[float], None] | None = None  # is told the share of the work done
     is_rough: bool = False  # whether only the folds matter
-
-    def fold_tolerance(self, n_rows: int) -> float:
-        """Calibration averages the folds' errors over the rows, so more rows allow looser folds."""
-        return self.tolerance * min(max(n_rows / 200, 1), 20)
 
 
 class Training:
@@ -133,70 +121,35 @@ class Training:
         return 1 if self._kernel.source.method == PYTHON else self._settings.n_threads
 
     def _solve(self, queue: Ints) -> None:
-        settings, results, points = self._settings, self._results, self._kernel.source.points
-        results.outcomes[:, :, queue] = UNSOLVED
-        n_points, dtype = simd.padded(int(self._sizes[queue[0]])), points.values.dtype
-        n_leaders = min(self._n_threads, len(queue))
-        n_threads = max(n_leaders, min(self._n_threads, n_points // _POINTS_A_HELPER))
-        strip = _PYTHON_STRIP if self._kernel.source.method == PYTHON else _STRIP
-        cache_bytes = (settings.cache_bytes - self._kernel.held_bytes) // n_leaders
-        if self._kernel.source.method not in (STORED, PYTHON):
-            worthwhile = _CACHE_BYTES_A_TERM * points.n_terms * n_threads // n_leaders
-            cache_bytes = min(cache_bytes, worthwhile)
-        spaces = [allocate_workspace(n_points, cache_bytes, dtype) for _ in range(n_leaders)]
-        done = np.zeros((n_leaders, 1), np.int64)
+        settings, kernel = self._settings, self._kernel
+        self._results.outcomes[:, :, queue] = UNSOLVED
+        n_points = simd.padded(int(self._sizes[queue[0]]))
+        # Calibration averages the folds' errors over the rows, so more rows allow looser folds.
+        fold_tolerance = settings.tolerance * min(max(len(kernel.noise) / 200, 1), 20)
         # Three times the budget after which LIBSVM itself gives up.
         default_steps = max(30_000_000, 300 * n_points)
-        most_steps = default_steps if settings.most_steps is None else settings.most_steps
-        fold_tolerance = settings.fold_tolerance(len(self._machines.weights))
-        n_taken = np.zeros(1, np.int64)
+        with _Run(kernel) as run:
+            limits = Limits(
+                tolerance=fold_tolerance if settings.is_rough else settings.tolerance,
+                fold_tolerance=fold_tolerance,
+                most_steps=default_steps if settings.most_steps is None else settings.most_steps,
+                noise=kernel.noise,
+                can_refine=not self.precise,
+                stop=run.stop,
+            )
+            cache_bytes = settings.cache_bytes - kernel.held_bytes
+            crew = Crew(run.source, n_points, len(queue), self._n_threads, cache_bytes)
+            crew.solve(self._machines, queue, limits, self._results, self._report_progress)
 
-        with _Run(self._kernel) as run:
-            tolerance = fold_tolerance if settings.is_rough else settings.tolerance
-            limits = Limits(tolerance, most_steps, self._kernel.noise, not self.precise, run.stop)
-
-            def work(thread: int, queue: Ints) -> None:
-                scratch = allocate_scratch(self._kernel.source, strip, n_points)
-                if thread < n_leaders:
-                    try:
-                        worker.lead(
-                            *(run.source, self._machines, queue, n_taken, limits, fold_tolerance),
-                            *(spaces[thread], scratch, np.empty((2, n_points)), results),
-                        )
-                    finally:
-                        done[thread] = 1
-                if n_points >= 2 * _POINTS_A_HELPER:
-                    for other in np.roll(range(n_leaders), -thread):
-                        space = spaces[other]
-                        while not done[other, 0]:
-                            worker.assist(
-                                run.source,
-                                space.batch,
-                                space.dual,
-                                space.cache.storage,
-                                scratch,
-                                done[other],
-                            )
-
-            # This thread only waits, so that it is free to receive Ctrl-C.
-            with ThreadPoolExecutor(n_threads) as pool:
-                try:
-                    jobs = [pool.submit(work, thread, queue) for thread in range(n_threads)]
-                    while wait(jobs, _SECONDS_BETWEEN_REPORTS).not_done:
-                        if settings.report:
-                            settings.report(self._share_done())
-                finally:
-                    run.stop[0] = 1
-            for job in jobs:
-                job.result()
-
-    def _share_done(self) -> float:
-        """Progress, taking the gap to shrink by a constant factor in each moment."""
+    def _report_progress(self) -> None:
+        """Estimate it by taking the gap to shrink by a constant factor in each moment."""
+        if self._settings.report is None:
+            return
         results, tolerance = self._results, min(self._settings.tolerance, 1.0)
         gaps = np.clip(np.nan_to_num(results.gaps, nan=2.0), tolerance, 2.0)
         shares = np.log(2 / gaps) / np.log(2 / tolerance)
         shares[results.outcomes != UNSOLVED] = 1
-        return float(np.average(shares.mean(axis=(0, 1)), weights=self._sizes**2.0))
+        self._settings.report(float(np.average(shares.mean(axis=(0, 1)), weights=self._sizes**2.0)))
 
 
 class _Run:

@@ -6,12 +6,10 @@ out. Every solve starts from an earlier solution and shares the working set and 
 
 from typing import NamedTuple
 
-import numpy as np
-
 from marginmix.arrays import Floats, Ints
 from marginmix.simd import atomics, entry, helper
 from marginmix.solver import cache, gradient, working_set
-from marginmix.solver.descent import CONVERGED, IMPRECISE, Limits, Workspace, solve
+from marginmix.solver.descent import CONVERGED, IMPRECISE, Goal, Limits, Workspace, solve
 from marginmix.solver.dual import Dual, bias, first_points, set_bounds, start_from_zero
 from marginmix.solver.source import RowSource
 
@@ -55,7 +53,6 @@ def lead(
     queue: Ints,
     n_taken: Ints,
     limits: Limits,
-    fold_tolerance: float,
     space: Workspace,
     scratch: gradient.Scratch,
     full_solution: Floats,
@@ -71,7 +68,7 @@ def lead(
         dual = first_points(space.dual, n_points)
         cache.clear(space.cache, n_points)
         working_set.empty(space.working, n_points)
-        size, level, most_steps = np.int64(0), 0.0, limits.most_steps
+        size, level, most_steps = 0, 0.0, limits.most_steps
         n_costs, n_variants, _ = results.outcomes.shape
         for solution in range(n_costs * n_variants):
             cost, variant = solution // n_variants, solution % n_variants
@@ -80,10 +77,9 @@ def lead(
                 _restart(dual, full_solution, growth)
             held_out = variant - 1 if variant else NO_FOLD
             set_bounds(dual, machines.costs[cost], machines.weights, machines.folds, held_out)
-            tolerance = fold_tolerance if variant else limits.tolerance
-            own = Limits(tolerance, most_steps, limits.noise, limits.can_refine, limits.stop)
+            goal = Goal(limits.fold_tolerance if variant else limits.tolerance, most_steps, level)
             gap = results.gaps[cost, variant][machine:]
-            outcome, n_steps, size = solve(source, dual, space, size, scratch, own, level, gap)
+            outcome, n_steps, size = solve(source, dual, space, size, scratch, limits, goal, gap)
             results.outcomes[cost, variant, machine] = outcome
             results.steps[cost, variant, machine] = n_steps
             if atomics.read(limits.stop, 0):

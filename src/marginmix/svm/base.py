@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
-from marginmix.arrays import Array, ArrayLike, Floats, Ints, Matrix
+from marginmix.arrays import Array, ArrayLike, Floats, Ints, Matrix, totals
 from marginmix.kernels.base import Kernel
 from marginmix.kernels.gram import FunctionKernel, PrecomputedKernel
 from marginmix.kernels.vector import VectorKernel, sample_rows
@@ -86,7 +86,7 @@ class BaseSVM(DecodingClassifier):
                     problem.calibrate(calibrator, training.out_of_fold_margins(threads), threads)
                 self.report_, decoding = calibrator.report_, calibrator._decoding
             else:
-                sizes = np.bincount(problem.labels.indices, problem.weights, problem.code.n_classes)
+                sizes = totals(problem.labels.indices, problem.weights, problem.code.n_classes)
                 decoding = Decoding(problem.code, decoder, sizes)
             del training  # its copy of the data makes room for the support vectors
             self._machines = problem.keep(kernel, found, precise, rng)
@@ -188,7 +188,8 @@ class BaseSVM(DecodingClassifier):
             warn_of_dominant_columns(self, sample_rows(problem.X))
         if self.calibration is None:
             return problem
-        return replace(problem, folds=assign_folds(self.cv, labels, groups, rows, rng))
+        folds = assign_folds(self.cv, labels, groups, rows, rng)
+        return replace(problem, folds=folds, wants_training_margins=isinstance(self.cv, str))
 
     def _make_kernel(self, X: Matrix, gamma: float | None) -> Kernel:
         if self._kernel_name == "function":

@@ -21,9 +21,9 @@ def as_matrix(estimator: BaseEstimator, X: ArrayLike, fitting: bool) -> Matrix:
         estimator.n_features_in_ = X.shape[1]
         return X
     # The general check takes longer than predicting a row.
-    if is_plain and X.shape[1] == estimator.n_features_in_:
-        if not hasattr(estimator, "feature_names_in_"):
-            return X
+    needs_names = hasattr(estimator, "feature_names_in_")
+    if is_plain and X.shape[1] == estimator.n_features_in_ and not needs_names:
+        return X
     X = validate_data(
         estimator, X, reset=fitting, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False
     )

@@ -87,5 +87,5 @@ def check_parameters(estimator: BaseEstimator) -> None:
 def random_stream(random_state: Any) -> np.random.RandomState:
     """As scikit-learn's, except that no seed is a fixed seed, so that fits are repeatable."""
     if random_state is None or isinstance(random_state, Integral):
-        return np.random.RandomState(np.random.PCG64(random_state or 0))  # quicker to seed
+        return np.random.RandomState(np.random.PCG64(int(random_state or 0)))  # quicker to seed
     return check_random_state(random_state)

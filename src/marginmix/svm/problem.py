@@ -31,6 +31,7 @@ class Problem:
     folds: Ints | None  # None if there is no calibration
     code: Code
     user_rows: Ints  # where each row stood in the user's X
+    wants_training_margins: bool = False
 
     @property
     def weights(self) -> Floats:
@@ -66,11 +67,10 @@ class Problem:
         assert self.folds is not None
         labels, code = self.labels.indices, self.code
         in_sample = scoring_variants(labels, self.folds) == 0
-        if in_sample.all() and self._class_counts().max() > 1 and self.folds.max() < 0:
-            in_sample[:] = False  # the user asked for training margins
         # A class's only row has margins near +1 on its own machines, and would have -1 if held
         # out. Others of its class will fall between.
-        for row in np.flatnonzero(in_sample & (self._class_counts() == 1)[labels]):
+        is_alone = (self._class_counts() == 1)[labels] & (not self.wants_training_margins)
+        for row in np.flatnonzero(is_alone):
             margins[row, code.machines[code.classes == labels[row]]] = 0
         is_untested = np.bincount(labels[in_sample], minlength=code.n_classes) > 0
         calibrator._fit_checked(code, margins, self.labels, self.weights, is_untested, threads)

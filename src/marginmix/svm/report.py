@@ -23,8 +23,8 @@ class OutOfFoldReport(Record):
     accuracy, log_loss, brier, calibration_error : float
         As in :func:`marginmix.metrics.scores`, weighted as the training was.
     small_classes : ndarray
-        The classes whose probabilities rest on too little to trust: fewer than 10 rows, or rows
-        of a single fold.
+        The classes whose probabilities rest on too little to trust: fewer than 10 rows, or none
+        that was scored out of fold.
     """
 
     accuracy: float
