@@ -7,6 +7,7 @@ from sklearn.datasets import make_moons
 from sklearn.metrics import log_loss
 
 import marginmix as mm
+from marginmix.multiclass.folds import stratified_sample
 
 
 def test_scores_are_those_of_separate_fits_and_the_best_is_refitted(blobs):
@@ -37,7 +38,7 @@ def test_the_default_grid_beats_the_default_setting(search_rows):
 
 def test_a_sample_keeps_small_classes_whole():
     labels = np.repeat([0, 1, 2], [9000, 997, 3])
-    rows = mm.SVMClassifierCV(search_rows=1000)._rows_to_search(labels)
+    rows = stratified_sample(labels, 1000, np.random.RandomState(0))
     assert np.bincount(labels[rows]).tolist() == [900, 100, 3]
 
 

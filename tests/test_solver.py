@@ -188,7 +188,7 @@ def test_out_of_fold_margins_along_a_path_of_c_match_refits(n_classes):
     X, y = problem(n_classes=n_classes)
     model, costs = mm.SVMClassifier(), [0.1, 1.0, 20.0]
     posed = model._pose(X, y, None, None, random_stream(0))
-    training = posed.train(model._make_kernel(X, 0.05), costs, Settings(1e-3, None, 10**7, 2))
+    training = posed.train(model._make_kernel(posed, 0.05), costs, Settings(1e-3, None, 10**7, 2))
     assert_array_equal(scoring_variants(y, posed.folds), posed.folds + 1)
     for cost, C in enumerate(costs):
         margins = training.out_of_fold_margins(Threads(1), cost)

@@ -4,11 +4,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from marginmix import metrics
+    from marginmix import families, kernels, metrics
     from marginmix.errors import DataFileError, ModelFileError, ScaleWarning
     from marginmix.io.dataset import Dataset
     from marginmix.io.model_file import load, save
+    from marginmix.io.model_tree import register
     from marginmix.io.reading import read
+    from marginmix.mixture.classifier import MixtureClassifier
+    from marginmix.recognition.segmenter import Segment, Segmenter
+    from marginmix.sequences import Sequences
     from marginmix.svm.calibrator import JointCalibrator
     from marginmix.svm.classifier import SVMClassifier
     from marginmix.svm.search import SVMClassifierCV
@@ -18,13 +22,20 @@ __all__ = [
     "DataFileError",
     "Dataset",
     "JointCalibrator",
+    "MixtureClassifier",
     "ModelFileError",
     "SVMClassifier",
     "SVMClassifierCV",
     "ScaleWarning",
+    "Segment",
+    "Segmenter",
+    "Sequences",
+    "families",
+    "kernels",
     "load",
     "metrics",
     "read",
+    "register",
     "save",
 ]
 
@@ -33,7 +44,11 @@ _HOMES = {
     "errors": ["DataFileError", "ModelFileError", "ScaleWarning"],
     "io.dataset": ["Dataset"],
     "io.model_file": ["load", "save"],
+    "io.model_tree": ["register"],
     "io.reading": ["read"],
+    "mixture.classifier": ["MixtureClassifier"],
+    "recognition.segmenter": ["Segment", "Segmenter"],
+    "sequences": ["Sequences"],
     "svm.calibrator": ["JointCalibrator"],
     "svm.classifier": ["SVMClassifier"],
     "svm.search": ["SVMClassifierCV"],

@@ -12,7 +12,7 @@ from marginmix.io.delimited import is_number
 from marginmix.io.model_file import load
 from marginmix.io.reading import read
 from marginmix.jobs.models import classifier_of, columns_of, scalers_of
-from marginmix.metrics import Outcomes
+from marginmix.metrics.probabilities import Outcomes
 
 
 class Application:

@@ -4,6 +4,8 @@ import numpy as np
 
 from marginmix.arrays import Ints
 
+_FEWEST_SAMPLED_ROWS = 20
+
 
 def stratified_folds(labels: Ints, n_folds: int, rng: np.random.RandomState) -> Ints:
     """Deal each class's rows round the folds. A class's only row is never held out.
@@ -31,6 +33,16 @@ def group_folds(labels: Ints, groups: Ints, n_folds: int, rng: np.random.RandomS
     np.minimum.at(rarest, groups, commonness)
     order = np.lexsort((rng.permutation(len(sizes)), -sizes, rarest))
     return (np.argsort(order) % n_folds)[groups]
+
+
+def stratified_sample(labels: Ints, count: int, rng: np.random.RandomState) -> Ints:
+    """About ``count`` rows: the same share of every class, except that small ones keep more."""
+    sizes = np.bincount(labels)
+    quotas = np.maximum(sizes * count / len(labels), _FEWEST_SAMPLED_ROWS)
+    shuffled = rng.permutation(len(labels))
+    rows = shuffled[rows_by_class(labels[shuffled])]
+    places = np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return np.sort(rows[places < quotas[labels[rows]]])
 
 
 def rows_by_class(labels: Ints) -> Ints:

@@ -11,7 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from marginmix.arrays import Array, ArrayLike, Floats, Ints, Matrix, totals
-from marginmix.kernels.base import Kernel
+from marginmix.families.base import fitted_copy
+from marginmix.kernels.base import Kernel, SampleKernel
+from marginmix.kernels.embedded import EmbeddedKernel, is_kernel_object
 from marginmix.kernels.gram import FunctionKernel, PrecomputedKernel
 from marginmix.kernels.vector import VectorKernel, sample_rows
 from marginmix.multiclass.codes import make_code
@@ -75,7 +77,7 @@ class BaseSVM(DecodingClassifier):
         with Progress(self.verbose) as progress:
             self.C_, self.gamma_ = self._choose(problem, progress)
             progress.begin(f"Training {problem.code.n_machines} machines")
-            kernel = self._make_kernel(problem.X, self.gamma_)
+            kernel = self._make_kernel(problem, self.gamma_)
             training = problem.train(kernel, [self.C_], self._settings(progress))
             self._note_convergence(training)
             found, precise = training.expansion(), training.precise
@@ -121,6 +123,12 @@ class BaseSVM(DecodingClassifier):
         return calibrator
 
     @property
+    def kernel_(self) -> SampleKernel:
+        if not isinstance(self._machines.kernel, EmbeddedKernel):
+            raise AttributeError("kernel_ is only available with a kernel object.")
+        return self._machines.kernel.kernel
+
+    @property
     def support_(self) -> Ints:
         return self._machines.expansion.support
 
@@ -154,6 +162,8 @@ class BaseSVM(DecodingClassifier):
 
     @property
     def _kernel_name(self) -> str:
+        if is_kernel_object(self.kernel):
+            return type(self.kernel).__name__
         return "function" if callable(self.kernel) else self.kernel.replace("auto", "rbf")
 
     @property
@@ -189,11 +199,21 @@ class BaseSVM(DecodingClassifier):
         if self.calibration is None:
             return problem
         folds = assign_folds(self.cv, labels, groups, rows, rng)
-        return replace(problem, folds=folds, wants_training_margins=isinstance(self.cv, str))
+        groups = None if groups is None else np.asarray(groups)[rows]
+        return replace(
+            problem, folds=folds, groups=groups, wants_training_margins=isinstance(self.cv, str)
+        )
 
-    def _make_kernel(self, X: Matrix, gamma: float | None) -> Kernel:
+    def _make_kernel(self, problem: Problem, gamma: float | None) -> Kernel:
+        X, cache_bytes = problem.X, int(self.cache_size * 2**20)
+        if is_kernel_object(self.kernel):
+            if sparse.issparse(X):
+                raise ValueError(f"{self._kernel_name} needs dense input, not sparse.")
+            metadata = {"sample_weight": problem.sample_weights, "groups": problem.groups}
+            fitted = fitted_copy(self.kernel, X, problem.labels.indices, **metadata)
+            return EmbeddedKernel.for_data(X, fitted, cache_bytes)
         if self._kernel_name == "function":
-            return FunctionKernel(self.kernel, int(self.cache_size * 2**20))
+            return FunctionKernel(self.kernel, cache_bytes)
         if self._kernel_name == "precomputed":
             return PrecomputedKernel()
         return VectorKernel.for_data(X, self._kernel_name, gamma or 0.0, self.degree, self.coef0)
@@ -253,5 +273,5 @@ class BaseSVM(DecodingClassifier):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
-        tags.input_tags.sparse = not tags.input_tags.pairwise
+        tags.input_tags.sparse = not (tags.input_tags.pairwise or is_kernel_object(self.kernel))
         return tags

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from marginmix.arrays import Floats, Ints, Matrix, Record, expect_array
 from marginmix.kernels.base import Kernel, Scorer
+from marginmix.kernels.embedded import EmbeddedKernel
 from marginmix.kernels.gram import PrecomputedKernel
 from marginmix.kernels.vector import VectorKernel
 from marginmix.multiclass.codes import Code
@@ -54,7 +55,7 @@ class TrainedMachines(Record):
             if ((support < 0) | (support >= n_features)).any():
                 raise ValueError("the support indices lie outside the kernel matrix")
             return
-        if not isinstance(self.kernel, VectorKernel) or self.neighbourhood is None:
+        if not isinstance(self.kernel, VectorKernel | EmbeddedKernel) or self.neighbourhood is None:
             raise ValueError("the kernel is missing")
         self.kernel.check(n_features)
         self.neighbourhood.check(self.support_vectors)

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
+from marginmix.kernels.embedded import is_kernel_object
 from marginmix.kernels.vector import METHODS as VECTOR_KERNELS
 from marginmix.kernels.vector import MOST_DEGREE
 from marginmix.multiclass.decoding import METHODS
@@ -42,8 +43,8 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "C": (lambda v: _is_among(v, "auto") or _is_number(v, 0), "'auto' or a positive number"),
     "Cs": (_is_grid, "'auto' or a list of positive numbers"),
     "kernel": (
-        lambda v: _is_among(v, *_KERNELS) or callable(v),
-        f"{_listed(_KERNELS)} or a function",
+        lambda v: _is_among(v, *_KERNELS) or is_kernel_object(v) or callable(v),
+        f"{_listed(_KERNELS)}, a kernel object or a function",
     ),
     "gamma": (
         lambda v: _is_among(v, *_GAMMAS) or (_is_number(v) and v >= 0),
@@ -70,6 +71,15 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         "2 or more folds, a splitter, a list of splits or 'train'",
     ),
     "search_rows": (lambda v: v is None or _is_integer(v, 2), "None or a number of rows"),
+    "max_components": (lambda v: v is None or _is_integer(v, 1), "None or a positive integer"),
+    "selection": (lambda v: _is_among(v, "svm", "medoids"), "'svm' or 'medoids'"),
+    "weights": (
+        lambda v: _is_among(v, "discriminative", "uniform"),
+        "'discriminative' or 'uniform'",
+    ),
+    "min_duration": (lambda v: _is_integer(v, 1, 10_000), "a number of frames from 1 to 10,000"),
+    "switch_penalty": (_is_number, "a number"),
+    "unit": (lambda v: _is_among(v, "auto", "frame"), "'auto' or 'frame'"),
     "n_jobs": (
         lambda v: v is None or (_is_integer(v, -math.inf) and v != 0),
         "None or an integer other than 0",

@@ -132,7 +132,7 @@ class DecodingClassifier(ClassifierMixin, BaseEstimator):
     def _forget(self) -> None:
         """Drop the last fit, so that a failed one cannot leave a mixture of the two."""
         for name in list(vars(self)):
-            if name.endswith("_") or name in ("_decoding", "_machines"):
+            if name.endswith("_") or name in ("_decoding", "_machines", "_components"):
                 delattr(self, name)
 
     def _check_loaded(self) -> None:

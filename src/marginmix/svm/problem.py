@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from marginmix.arrays import Floats, Ints, Matrix
+from marginmix.arrays import Array, Floats, Ints, Matrix
 from marginmix.kernels.base import Kernel
 from marginmix.multiclass.codes import Code
 from marginmix.multiclass.folds import rows_by_class, scoring_variants
@@ -31,6 +31,7 @@ class Problem:
     folds: Ints | None  # None if there is no calibration
     code: Code
     user_rows: Ints  # where each row stood in the user's X
+    groups: Array | None = None
     wants_training_margins: bool = False
 
     @property
@@ -46,6 +47,7 @@ class Problem:
             labels=Labels(self.labels.classes, self.labels.indices[rows]),
             sample_weights=self.sample_weights[rows],
             folds=None if self.folds is None else self.folds[rows],
+            groups=None if self.groups is None else self.groups[rows],
             user_rows=self.user_rows[rows],
         )
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from marginmix.arrays import Array, Floats, Ints, Record, expect_array
-from marginmix.metrics import Outcomes
+from marginmix.metrics.probabilities import Outcomes
 from marginmix.multiclass.decoding import Decoding
 from marginmix.threads import Threads
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from marginmix.arrays import ArrayLike, Floats, Ints
+from marginmix.arrays import ArrayLike, Floats
 from marginmix.kernels.moments import resolve_gamma
-from marginmix.multiclass.folds import rows_by_class
+from marginmix.multiclass.folds import stratified_sample
 from marginmix.svm.base import BaseSVM
 from marginmix.svm.parameters import random_stream
 from marginmix.svm.problem import Problem
@@ -19,7 +19,6 @@ _COSTS = 4.0 ** np.arange(-1, 5)
 _GAMMA_FACTORS = 3.0 ** np.arange(-3, 3)
 # A setting that needs more steps than this is judged as it stands.
 _STEPS_A_ROW = 200
-_FEWEST_ROWS_A_CLASS = 20
 
 
 class SVMClassifierCV(BaseSVM):
@@ -100,7 +99,8 @@ class SVMClassifierCV(BaseSVM):
                 "folds. Use calibration='joint' and cv=5, then pass best_params_ to SVMClassifier."
             )
         costs, gammas = self._grid(problem)
-        sample = problem.subset(self._rows_to_search(problem.labels.indices))
+        labels, rng = problem.labels.indices, random_stream(self.random_state)
+        sample = problem.subset(stratified_sample(labels, self.search_rows or len(labels), rng))
         settings = replace(self._settings(progress), is_rough=True)
         if settings.most_steps is None:
             settings = replace(settings, most_steps=_STEPS_A_ROW * len(sample.user_rows))
@@ -108,7 +108,7 @@ class SVMClassifierCV(BaseSVM):
         with Threads(settings.n_threads) as threads:
             for number, gamma in enumerate(gammas, 1):
                 progress.begin(f"Searching {len(costs)} values of C, round {number}/{len(gammas)}")
-                training = sample.train(self._make_kernel(sample.X, gamma), costs, settings)
+                training = sample.train(self._make_kernel(sample, gamma), costs, settings)
                 for cost, C in enumerate(costs):
                     calibrator = self._new_calibrator()
                     sample.calibrate(
@@ -129,16 +129,6 @@ class SVMClassifierCV(BaseSVM):
             unit = resolve_gamma("variance", problem.X, problem.sample_weights)
         costs = _sorted(self.Cs, _COSTS * (unit if is_linear else 1))
         return costs, _sorted(self.gammas, _GAMMA_FACTORS * unit) if self._has_gamma else [None]
-
-    def _rows_to_search(self, labels: Ints) -> Ints:
-        """The same share of every class, except that small classes keep enough to judge by."""
-        counts = np.bincount(labels)
-        share = 1 if self.search_rows is None else self.search_rows / len(labels)
-        quotas = np.maximum(counts * share, _FEWEST_ROWS_A_CLASS)
-        shuffled = random_stream(self.random_state).permutation(len(labels))
-        rows = shuffled[rows_by_class(labels[shuffled])]
-        places = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
-        return np.sort(rows[places < quotas[labels[rows]]])
 
 
 def _sorted(values: ArrayLike, default: Floats) -> list[float]:

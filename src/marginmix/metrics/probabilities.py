@@ -6,8 +6,6 @@ import numpy as np
 
 from marginmix.arrays import ArrayLike, Bools, Floats, Ints
 
-__all__ = ["Scores", "calibration_error", "scores"]
-
 _BINS = 15
 
 

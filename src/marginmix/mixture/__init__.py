@@ -1,0 +1,1 @@
+"""Mixtures of local models: choosing their components and fitting their weights."""

@@ -1,0 +1,86 @@
+"""Choosing which training samples become components."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.base import clone
+
+from marginmix.arrays import Floats, Ints, totals
+from marginmix.families import Family
+from marginmix.mixture.components import Components, checked_scores
+from marginmix.mixture.weights import Criterion, fit_weights
+from marginmix.multiclass.folds import rows_by_class, stratified_sample
+from marginmix.svm.classifier import SVMClassifier
+
+_DEFAULT_MEDOIDS, _FEW_COMPONENTS = 30, 10
+_MEDOID_ROWS = 2000
+_MOST_LIKELIHOODS = 25_000_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make the mixtures, for the final model and for each calibration fold."""
+
+    svm: SVMClassifier | None  # None selects medoids
+    budget: int | None
+    uniform: bool
+
+    def support(self, X: Floats, labels: Ints, weights: Floats) -> Ints:
+        """The support vectors, if they are wanted and there are two classes to oppose."""
+        if self.svm is None or (labels == labels[0]).all():
+            return np.empty(0, np.int64)
+        return clone(self.svm).fit(X, labels, weights).support_
+
+    def mixtures(
+        self,
+        family: Family,
+        X: Floats,
+        labels: Ints,
+        weights: Floats,
+        support: Ints,
+        n_classes: int,
+    ) -> Components:
+        """Medoids stand in for a class that has no ``support``."""
+        sizes = np.bincount(labels[support], minlength=n_classes)
+        budgets = np.maximum(sizes // 2, np.where(sizes > 0, _FEW_COMPONENTS, _DEFAULT_MEDOIDS))
+        if self.budget is not None:
+            budgets[:] = min(self.budget, len(X))
+        candidates = [support]
+        for label in np.setdiff1d(labels, labels[support]):
+            members = np.flatnonzero(labels == label)
+            members = members[:: -(-len(members) // _MEDOID_ROWS)]
+            scores = checked_scores(family.build(X[members]), X[members], len(members))
+            candidates.append(members[greedy_medoids(scores, weights[members], budgets[label])])
+        chosen = np.concatenate(candidates)
+        chosen = chosen[rows_by_class(labels[chosen])]
+        criterion = _criterion(family, X, labels, weights, chosen, n_classes)
+        mixing = fit_weights(criterion, budgets, self.uniform)
+        chosen, mixing = chosen[mixing > 0], mixing[mixing > 0]
+        starts = np.searchsorted(labels[chosen], np.arange(n_classes + 1))
+        return Components(family, X[chosen], chosen, mixing, starts)
+
+
+def _criterion(
+    family: Family, X: Floats, labels: Ints, weights: Floats, chosen: Ints, n_classes: int
+) -> Criterion:
+    rows = stratified_sample(labels, _MOST_LIKELIHOODS // len(chosen), np.random.RandomState(0))
+    scores = checked_scores(family.build(X[chosen]), X[rows], len(chosen))
+    likelihoods = np.subtract(scores.T, scores.max(axis=1), order="C")
+    np.exp(np.maximum(likelihoods, -200, out=likelihoods), out=likelihoods)
+    priors = totals(labels, weights, n_classes) / weights.sum()
+    sampled = totals(labels[rows], weights[rows], n_classes)
+    row_weights = weights[rows] * priors[labels[rows]] / sampled[labels[rows]]
+    return Criterion(likelihoods, labels[chosen], labels[rows], row_weights, priors)
+
+
+def greedy_medoids(scores: Floats, weights: Floats, count: int) -> Ints:
+    """Models that, one after another, most raise each row's score under its best chosen model."""
+    best, chosen = np.full(len(scores), -np.inf), list[int]()
+    reached = -np.inf
+    for _ in range(count):
+        sums = weights @ np.maximum(scores, best[:, None])
+        if sums.max() <= reached:
+            break
+        chosen.append(int(sums.argmax()))
+        best, reached = np.maximum(best, scores[:, chosen[-1]]), sums.max()
+    return np.unique(chosen)

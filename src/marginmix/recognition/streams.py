@@ -1,0 +1,75 @@
+"""Checking streams and their labels, and what the labels say about switching."""
+
+import numpy as np
+
+from marginmix.arrays import Array, ArrayLike, Floats, Ints
+from marginmix.sequences import Sequences
+from marginmix.svm.labels import distinct_values
+
+_TIME_BLOCKS = 30
+
+
+def is_one_stream(X: ArrayLike) -> bool:
+    """A 2-D array or a data frame is one stream; a list or a 3-D array holds several."""
+    return len(getattr(X, "shape", ())) == 2
+
+
+def as_streams(X: ArrayLike) -> Sequences:
+    return X if isinstance(X, Sequences) else Sequences([X] if is_one_stream(X) else X, "stream")
+
+
+def frame_labels(streams: Sequences, y: ArrayLike) -> tuple[Array, bool]:
+    """A label for each frame, and whether the user gave them so and not one for each stream."""
+    if y is None or len(y) != len(streams):
+        given = "none" if y is None else len(y)
+        raise ValueError(f"{len(streams)} streams need as many entries in y, but got {given}.")
+    items = [np.asarray(item) for item in y]
+    if all(item.ndim == 0 for item in items):
+        distinct_values(labels := np.asarray(y), "y")  # names a missing label by its stream
+        return np.repeat(labels, streams.lengths), False
+    for at, (item, length) in enumerate(zip(items, streams.lengths, strict=True)):
+        if item.shape != (length,):
+            raise ValueError(
+                f"stream {at} has {length} frames, but its labels have shape {item.shape}."
+            )
+        distinct_values(item, f"y of stream {at}")
+    return np.concatenate(items), True
+
+
+def frame_groups(streams: Sequences, labels: Ints, groups: ArrayLike, by_frame: bool) -> Array:
+    """Neighbouring frames are alike, so calibration must hold them out together."""
+    if groups is not None:
+        if np.shape(groups) != streams.shape:
+            raise ValueError(f"groups needs one entry for each of the {len(streams)} streams.")
+        return np.repeat(np.asarray(groups), streams.lengths)
+    # A stream stays whole, unless it holds much of the data, or for a piece, of its class.
+    ids = np.repeat(np.arange(len(streams)), streams.lengths)
+    times = np.arange(len(ids)) - streams.offsets[ids]
+    longest = len(ids) / _TIME_BLOCKS if by_frame else np.bincount(labels)[labels] / 2
+    return ids * _TIME_BLOCKS + (times / longest).astype(int)
+
+
+def counted_transitions(streams: Sequences, labels: Ints, n_labels: int, by_frame: bool) -> Floats:
+    """Probabilities from the counts, with one more move from each label shared among all."""
+    follows = np.ones(len(labels) - 1, bool)
+    follows[streams.offsets[1:-1] - 1] = False
+    moves = labels[:-1][follows] * n_labels + labels[1:][follows]
+    counts = np.bincount(moves, minlength=n_labels**2).reshape(n_labels, -1) + 1 / n_labels
+    if not by_frame:  # a piece ends in a switch, to any other label
+        n_pieces = np.bincount(labels[streams.offsets[:-1]], minlength=n_labels)
+        counts += n_pieces[:, None] * (1 - np.eye(n_labels)) / (n_labels - 1)
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def given_transitions(transitions: ArrayLike, n_labels: int) -> Floats:
+    """A matrix of probabilities, from a matrix or from the probability of staying."""
+    matrix = np.asarray(transitions)
+    if matrix.dtype.kind in "fiu" and matrix.ndim == 0:
+        matrix = np.where(np.eye(n_labels), matrix, (1 - matrix) / (n_labels - 1))
+    is_shaped = matrix.dtype.kind in "fiu" and matrix.shape == (n_labels, n_labels)
+    if not (is_shaped and (matrix >= 0).all() and np.allclose(matrix.sum(axis=1), 1, atol=1e-3)):
+        raise ValueError(
+            f"transitions must be the probability of staying, or a {n_labels} x {n_labels} matrix "
+            "whose rows are probabilities that sum to 1."
+        )
+    return matrix.astype(np.float64)
