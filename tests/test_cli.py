@@ -133,6 +133,36 @@ def test_bad_input_gets_one_line(run, line, status, message):
     assert message in error
 
 
+def test_a_mixture(run):
+    run("train train.csv -o m.mmx --model mixture --kernel fisher --max-components 4")
+    assert max(json.loads(run("info m.mmx --json"))["components"]) <= 4
+    assert json.loads(run("evaluate m.mmx test.csv --json"))["accuracy"] > 0.85
+    assert "not a segmenter" in run("segment m.mmx test.csv", status=1)
+    assert "--degree does not apply" in run(
+        "train train.csv -o m.mmx --model mixture --degree 2", 1
+    )
+
+
+def test_a_segmenter_on_interleaved_streams(run):
+    states = np.tile([0, 1], 300) ^ np.arange(600) // 200 % 2
+    level = 3 * states + np.random.default_rng(0).normal(size=600)
+    kinds = np.array(["off", "on"])[states]
+    pd.DataFrame({"room": ["=b", "a"] * 300, "level": level, "label": kinds}).to_csv(
+        "rooms.csv", index=False
+    )
+    run("train rooms.csv -o s.mmx --model segmenter --stream room --min-duration 5")
+    segments = table(run("segment s.mmx rooms.csv"))
+    assert list(segments) == ["stream", "start", "end", "label", "confidence"]
+    assert segments["stream"].tolist() == ["'=b"] * 3 + ["a"] * 3
+    assert segments["label"].tolist() == ["off", "on"] * 3
+    assert_allclose(segments["end"].astype(int), [100, 200, 300] * 2, atol=2)
+    scores = json.loads(run("evaluate s.mmx rooms.csv --json"))
+    assert (scores["segments"], scores["true_segments"], scores["boundary_f1"]) == (6, 6, 1)
+    assert (
+        np.mean(table(run("predict s.mmx rooms.csv"))["prediction"] == kinds) == scores["accuracy"]
+    )
+
+
 def test_demo(run):
     ours, theirs = (line.split()[-6:-4] for line in run("demo").splitlines()[3:5])
     assert float(ours[0]) > 0.97

@@ -30,6 +30,8 @@ CASES = {
     "precomputed": (mm.SVMClassifier(kernel="precomputed"), lambda X: rbf_kernel(X, gamma=0.01)),
     "search": (mm.SVMClassifierCV(Cs=np.array([1, 4]), cv=StratifiedKFold(3)), np.asarray),
     "calibrator": (mm.JointCalibrator(), lambda X: X[:, :3]),
+    "fisher": (mm.SVMClassifier(kernel=mm.kernels.Fisher()), np.asarray),
+    "mixture": (mm.MixtureClassifier(kernel=mm.kernels.Phi()), np.asarray),
     "pipeline": (
         make_pipeline(StandardScaler(), mm.SVMClassifier()),
         lambda X: pd.DataFrame(X, columns=list("wxyz")),
@@ -72,6 +74,14 @@ def test_files_of_format_1_still_open(blobs, case):
     expected = json.loads((FIXTURES / "format-1" / "decisions.json").read_text())[case]
     model = mm.load(FIXTURES / "format-1" / f"{case}.mmx")
     assert_allclose(model.decision_function(X)[:3], expected, atol=1e-3)
+
+
+def test_a_segmenter_is_saved_and_format_1_still_opens(blobs, tmp_path):
+    X, y = blobs[0][blobs[1].argsort(kind="stable")], np.sort(blobs[1])
+    model = mm.Segmenter(mm.MixtureClassifier(max_components=5), min_duration=3).fit(X, y)
+    mm.save(model, tmp_path / "segmenter.mmx")
+    assert mm.load(tmp_path / "segmenter.mmx").segment(X) == model.segment(X)
+    assert mm.load(FIXTURES / "format-1" / "segmenter.mmx").score(X, y) > 0.95
 
 
 def test_code_is_refused_by_name_but_pickles(blobs, saved):

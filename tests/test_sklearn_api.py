@@ -36,6 +36,8 @@ def expected_failures(estimator):
         mm.SVMClassifier(kernel="linear", code="ovr"),
         mm.SVMClassifier(kernel="precomputed"),
         mm.SVMClassifierCV(Cs=[1, 10], cv=3),
+        mm.SVMClassifier(kernel=mm.kernels.Phi()),
+        mm.MixtureClassifier(),
     ],
     expected_failed_checks=expected_failures,
 )

@@ -1,5 +1,6 @@
 """The subcommands and their options. Each imports what it needs, so that --help is quick."""
 
+import enum
 import sys
 import time
 from pathlib import Path
@@ -36,6 +37,20 @@ MaxError = Annotated[
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
+class Kind(enum.StrEnum):
+    svm = enum.auto()
+    mixture = enum.auto()
+    segmenter = enum.auto()
+
+
+_OPTIONS_OF = {
+    Kind.svm: {"scale", "gamma", "degree", "coef0", "balanced", "code", "decoder", "calibration"}
+    | {"tol", "max_iter", "cache_size"},
+    Kind.mixture: {"scale", "max_components", "selection"},
+    Kind.segmenter: {"max_components", "selection", "min_duration", "switch_penalty"},
+}
+
+
 def _show_version(wanted: bool) -> None:
     if wanted:
         print("marginmix", __version__)
@@ -59,11 +74,19 @@ def _root(
 
 @app.command()
 def train(
+    context: typer.Context,
     file: DataFile,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    kind: Annotated[Kind, Option("--model", help="What to train.")] = Kind.svm,
     target: Target = None,
     groups: Annotated[
-        str | None, Option(metavar="COLUMN", help="Keep rows of one group in one calibration fold.")
+        str | None,
+        Option(
+            "--groups",
+            "--stream",
+            metavar="COLUMN",
+            help="Rows of one group share a calibration fold; for a segmenter, they are a stream.",
+        ),
     ] = None,
     ignore: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="A column to leave out; may be repeated.")
@@ -74,7 +97,7 @@ def train(
     gamma: Annotated[
         str | None, Option(help="A number, variance, scale or auto. Tuned if not given.")
     ] = None,
-    kernel: Annotated[str, Option(help="rbf, linear, poly or sigmoid.")] = "rbf",
+    kernel: Annotated[str, Option(help="rbf, linear, poly, sigmoid, kl, phi or fisher.")] = "auto",
     degree: Annotated[int, Option(help="Of the polynomial kernel.")] = 3,
     coef0: Annotated[float, Option(help="The constant in the poly and sigmoid kernels.")] = 0.0,
     balanced: Annotated[bool, Option("--balanced", help="Weight all classes alike.")] = False,
@@ -84,7 +107,11 @@ def train(
         str, Option(help="How machines combine, such as price or product.")
     ] = "auto",
     calibration: Annotated[str, Option(help="joint, independent, paper or none.")] = "joint",
-    cv: Annotated[int, Option(help="The number of calibration folds.")] = 5,
+    cv: Annotated[int | None, Option(help="The number of calibration folds.")] = None,
+    max_components: Annotated[int | None, Option(help="A mixture's most for a class.")] = None,
+    selection: Annotated[str, Option(help="A mixture's candidates: svm or medoids.")] = "svm",
+    min_duration: Annotated[int, Option(help="The fewest frames in a segment.")] = 1,
+    switch_penalty: Annotated[float, Option(help="The log-probability a switch costs.")] = 0.0,
     tol: Annotated[float, Option(help="The KKT gap at which a machine is solved.")] = 1e-3,
     max_iter: Annotated[int, Option(help="The most steps for a machine; -1 is generous.")] = -1,
     cache_size: Annotated[float, Option(help="Megabytes of kernel values to keep.")] = 200,
@@ -99,30 +126,19 @@ def train(
     from marginmix.io.reading import read
     from marginmix.jobs import models, training
 
+    given = {option.name: option for option in context.command.params}
+    for name in set().union(*_OPTIONS_OF.values()) - _OPTIONS_OF[kind]:
+        if context.params[name] != given[name].default:
+            raise ValueError(f"{given[name].opts[0]} does not apply to --model {kind}")
     training.check_output(output, source=file)
     data = read(file, target, groups=groups, ignore=ignore or ())
     display.dataset(file, data)
+    settings = {name: context.params[name] for name in _OPTIONS_OF[kind]}
+    settings |= {"kernel": kernel, "n_jobs": jobs, "random_state": seed}
+    settings |= {"verbose": sys.stderr.isatty() if verbose is None else verbose}
+    settings |= {} if cv is None else {"cv": cv}
     began = time.perf_counter()
-    model = training.train(
-        data,
-        C=C,
-        gamma=gamma,
-        scale=scale,
-        kernel=kernel,
-        degree=degree,
-        coef0=coef0,
-        class_weight="balanced" if balanced else None,
-        code=code,
-        decoder=decoder,
-        calibration=None if calibration.casefold() == "none" else calibration,
-        cv=cv,
-        tol=tol,
-        max_iter=max_iter,
-        cache_size=cache_size,
-        n_jobs=jobs,
-        random_state=seed,
-        verbose=sys.stderr.isatty() if verbose is None else verbose,
-    )
+    model = training.train(kind, data, C, settings)
     seconds = time.perf_counter() - began
     save(model, output)
     display.facts(models.describe(model) | {"seconds": round(seconds, 2), "saved to": str(output)})
@@ -139,9 +155,18 @@ def predict(
         bool, Option("--novelty", help="Add a column that is above 1 for unfamiliar rows.")
     ] = False,
 ) -> None:
-    """Write each row's class and probabilities, as CSV on standard output."""
+    """Write each row's class and probabilities, as CSV."""
     job = _open(model, file, target, priors, labels=False)
     display.csv_table(job.predictions(max_error, novelty))
+
+
+@app.command()
+def segment(model: ModelFile, file: DataFile, target: Target = None) -> None:
+    """Write the segments of FILE's streams, as CSV."""
+    job = _open(model, file, target, None, labels=False)
+    if not hasattr(job, "segments"):
+        raise ValueError(f"{model} is not a segmenter; train one with --model segmenter")
+    display.csv_table(job.segments())
 
 
 @app.command()
@@ -177,9 +202,13 @@ def demo() -> None:
 def _open(
     model: Path, file: Path, target: str | None, priors: list[str] | None, labels: bool
 ) -> Any:
+    from marginmix.io.model_file import load
     from marginmix.jobs.application import Application
+    from marginmix.jobs.streams import StreamApplication
 
-    job = Application(model, file, target, priors or [], labels)
+    loaded = load(model)
+    kind = StreamApplication if hasattr(loaded, "segment") else Application
+    job = kind(loaded, file, target, priors or [], labels)
     for note in job.data.notes:
         print(f"marginmix: {file}: {note}", file=sys.stderr)
     return job

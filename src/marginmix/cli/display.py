@@ -1,6 +1,7 @@
 """What the commands print."""
 
 import csv
+import functools
 import io
 import json
 import re
@@ -36,16 +37,14 @@ def facts(values: dict[str, Any], as_json: bool = False) -> None:
 
 
 def csv_table(columns: dict[str, "Array"]) -> None:
-    """Write a column of labels, and after it columns of numbers."""
-    labels, *numbers = columns.values()
+    """Write columns of integers, of floats and, as objects, of labels."""
     sys.stdout.write(_csv_line(list(columns)) + "\n")
-    cells = {label: _csv_line([str(label)]) for label in set(labels.tolist())}
-    template = "%s" + ",%.6g" * len(numbers) + "\n"
-    for start in range(0, len(labels), _ROWS_AT_ONCE):
-        part = slice(start, start + _ROWS_AT_ONCE)
-        firsts = [cells[label] for label in labels[part].tolist()]
-        rows = zip(firsts, *(column[part].tolist() for column in numbers), strict=True)
-        sys.stdout.write("".join([template % row for row in rows]))
+    formats = ["%.6g" if column.dtype.kind == "f" else "%s" for column in columns.values()]
+    template, as_cell = ",".join(formats) + "\n", functools.cache(lambda x: _csv_line([str(x)]))
+    for start in range(0, len(next(iter(columns.values()))), _ROWS_AT_ONCE):
+        parts = [column[start : start + _ROWS_AT_ONCE] for column in columns.values()]
+        cells = [map(as_cell, part) if part.dtype == object else part.tolist() for part in parts]
+        sys.stdout.write("".join([template % row for row in zip(*cells, strict=True)]))
 
 
 def _csv_line(cells: list[str]) -> str:

@@ -80,8 +80,7 @@ class Gaussian(BaseEstimator):
         return DiagonalMixture(min(_BACKGROUND_COMPONENTS, len(np.unique(X, axis=0)))).fit(X)
 
     def _check_loaded(self) -> None:
-        if hasattr(self, "sigma_"):
-            expect_array("widths", self.sigma_, np.float64, (-1,))
+        expect_array("widths", self.sigma_, np.float64, (-1,))
 
 
 class GaussianBank:

@@ -2,31 +2,40 @@
 
 import dataclasses
 import inspect
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
 from marginmix.arrays import Array
 from marginmix.errors import ModelFileError
+from marginmix.families import Gaussian
+from marginmix.families.background import DiagonalMixture
 from marginmix.io.dataset import Columns
+from marginmix.kernels import KL, Fisher, Phi
+from marginmix.kernels.embedded import EmbeddedKernel
 from marginmix.kernels.gram import PrecomputedKernel
 from marginmix.kernels.vector import VectorKernel
+from marginmix.mixture.classifier import MixtureClassifier
+from marginmix.mixture.components import Components
 from marginmix.multiclass.codes import Code
 from marginmix.multiclass.decoding import Decoding
 from marginmix.multiclass.likelihood import Sigmoids
+from marginmix.recognition.segmenter import Segmenter
 from marginmix.solver.expansion import Expansion
 from marginmix.svm.calibrator import JointCalibrator
 from marginmix.svm.classifier import SVMClassifier
 from marginmix.svm.machines import TrainedMachines
 from marginmix.svm.novelty import Neighbourhood
-from marginmix.svm.probabilities import DecodingClassifier
 from marginmix.svm.report import OutOfFoldReport
 from marginmix.svm.search import SVMClassifierCV
+
+Registered = TypeVar("Registered", bound=type)
 
 # These names and their fields are the file format: changing one needs a new format version.
 _TYPES: dict[str, type] = {
@@ -35,12 +44,29 @@ _TYPES: dict[str, type] = {
         *(SVMClassifier, SVMClassifierCV, JointCalibrator),
         *(TrainedMachines, Expansion, Neighbourhood, VectorKernel, PrecomputedKernel),
         *(Decoding, Code, Sigmoids, OutOfFoldReport, Columns),
+        *(MixtureClassifier, Components, Segmenter, Gaussian, DiagonalMixture),
+        *(EmbeddedKernel, KL, Phi, Fisher, FrozenEstimator),
         *(Pipeline, StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler),
         *(KFold, StratifiedKFold, GroupKFold, StratifiedGroupKFold),
     )
 }
 # A pipeline's memory is a folder of pickles, and routing requests belong to the calling program.
 _NOT_SAVED = ("memory", "_metadata_request")
+
+
+def register(kind: Registered) -> Registered:
+    """Let model files hold a family or kernel of your own. Works as a class decorator.
+
+    The class must be a ``BaseEstimator`` whose attributes are numbers, strings and arrays. A
+    program must register it, under the same name, before it loads such a file.
+    """
+    if not issubclass(kind, BaseEstimator):
+        raise TypeError(f"{kind.__name__} must subclass sklearn.base.BaseEstimator to be saved.")
+    known = _TYPES.get(kind.__name__, kind)
+    if known.__module__ != kind.__module__:
+        raise ValueError(f"The name {kind.__name__!r} already belongs to {known.__module__}.")
+    _TYPES[kind.__name__] = kind
+    return kind
 
 
 def to_tree(value: Any, arrays: dict[str, Array]) -> Any:
@@ -76,7 +102,7 @@ def to_tree(value: Any, arrays: dict[str, Array]) -> Any:
         return {"random": each(value.get_state())}
     raise ModelFileError(
         f"A model file cannot hold {getattr(value, '__name__', name)!r}, since it holds data and "
-        "no code. Use pickle for this model."
+        "no code. Use pickle, or for a family or kernel class of your own, mm.register."
     )
 
 
@@ -89,6 +115,11 @@ def from_tree(node: Any, arrays: dict[str, Array]) -> Any:
     match node:
         case list():
             return each(node)
+        case {"type": name} if name not in _TYPES:
+            raise ModelFileError(
+                f"The model holds a {name!r}, which is unknown. If it is a class of your own, pass "
+                "it to mm.register first; otherwise the file is damaged."
+            )
         case {"type": name, "fields": fields}:
             return _build(_TYPES[name], dict(zip(fields, each(fields.values()), strict=True)))
         case {"tuple": items}:
@@ -135,6 +166,7 @@ def _build(kind: type, fields: dict[str, Any]) -> Any:
         if hasattr(kind, name):
             raise ValueError(f"{kind.__name__} has no field {name!r}")
         setattr(estimator, name, item)
-    if isinstance(estimator, DecodingClassifier):
+    # A model may hold an unfitted one as a parameter.
+    if hasattr(kind, "_check_loaded") and fields:
         estimator._check_loaded()
     return estimator

@@ -9,7 +9,6 @@ from scipy import sparse
 
 from marginmix.arrays import Array, Floats, Ints
 from marginmix.io.delimited import is_number
-from marginmix.io.model_file import load
 from marginmix.io.reading import read
 from marginmix.jobs.models import classifier_of, columns_of, scalers_of
 from marginmix.metrics.probabilities import Outcomes
@@ -19,9 +18,8 @@ class Application:
     """A saved model, with a file read and scaled as its training data were."""
 
     def __init__(
-        self, model_path: Path, path: Path, target: str | None, priors: list[str], labels: bool
+        self, model: Any, path: Path, target: str | None, priors: list[str], labels: bool
     ) -> None:
-        model = load(model_path)
         self._classifier = classifier_of(model)
         self.data = read(path, target, like=columns_of(model), labels=labels)
         # The reader has matched the columns by name already.
@@ -32,41 +30,30 @@ class Application:
             X = scaler.transform(X.toarray() if sparse.issparse(X) and not takes_sparse else X)
         self._X = X
         if priors:
-            self._need_probabilities("--prior")
+            if not hasattr(self._classifier, "with_priors"):
+                raise ValueError("--prior needs a calibrated classifier")
             self._classifier = self._classifier.with_priors(self._parse_priors(priors))
 
     def predictions(self, max_error: float | None, novelty: bool) -> dict[str, Array]:
         """The columns of the output. A row that the model abstains on has an empty prediction."""
         classifier = self._classifier
         if max_error is None and not hasattr(classifier, "predict_proba"):
-            columns = {"prediction": classifier.predict(self._X)}
+            columns = {"prediction": classifier.predict(self._X).astype(object)}
         else:
             self._need_probabilities("--max-error")
             probabilities = classifier.predict_proba(self._X)
-            columns = {
-                "prediction": classifier.classes_.astype(object)[probabilities.argmax(axis=1)]
-            }
+            labels = classifier.classes_.astype(object)[probabilities.argmax(axis=1)]
             if max_error is not None:
-                columns["prediction"][~classifier.accepts(probabilities, max_error)] = ""
-            for label, column in zip(classifier.classes_, probabilities.T, strict=True):
-                columns[f"p_{label}"] = column
+                labels[~classifier.accepts(probabilities, max_error)] = ""
+            columns = self._with_probabilities(labels, probabilities)
         if novelty:
             if not hasattr(classifier, "novelty"):
-                raise ValueError("--novelty needs a model that was trained on features")
+                raise ValueError("--novelty needs an SVM that was trained on features")
             columns["novelty"] = classifier.novelty(self._X)
         return columns
 
     def evaluation(self, max_error: float | None) -> dict[str, Any]:
-        assert self.data.y is not None
-        classifier, labels = self._classifier, self._class_indices(self.data.y)
-        if (labels < 0).any():
-            unknown = sorted(set(self.data.y[labels < 0].tolist()))
-            message = f"have labels that the model does not know, such as {str(unknown[0])!r}"
-            if (labels < 0).all():
-                raise ValueError(f"all rows {message}; is --target right?")
-            warnings.warn(
-                f"{(labels < 0).sum()} rows {message}; they count as errors", stacklevel=1
-            )
+        classifier, labels = self._classifier, self._true_classes()
         facts: dict[str, Any] = {"rows": len(labels)}
         if max_error is None and not hasattr(classifier, "predict_proba"):
             predicted = self._class_indices(classifier.predict(self._X))
@@ -82,6 +69,26 @@ class Application:
             if accepted.any():
                 facts["error when answered"] = float(1 - outcomes.is_right[accepted].mean())
         return facts
+
+    def _with_probabilities(self, labels: Array, probabilities: Floats) -> dict[str, Array]:
+        names = [f"p_{label}" for label in self._classifier.classes_]
+        return {
+            "prediction": labels.astype(object),
+            **dict(zip(names, probabilities.T, strict=True)),
+        }
+
+    def _true_classes(self) -> Ints:
+        assert self.data.y is not None
+        labels = self._class_indices(self.data.y)
+        if (labels < 0).any():
+            unknown = sorted(set(self.data.y[labels < 0].tolist()))
+            message = f"have labels that the model does not know, such as {str(unknown[0])!r}"
+            if (labels < 0).all():
+                raise ValueError(f"all rows {message}; is --target right?")
+            warnings.warn(
+                f"{(labels < 0).sum()} rows {message}; they count as errors", stacklevel=1
+            )
+        return labels
 
     def _class_indices(self, labels: Array) -> Ints:
         """Each label's place among the classes, or -1. Failing its spelling, "1.0" matches "1"."""

@@ -13,10 +13,20 @@ def describe(model: Any) -> dict[str, Any]:
     columns = columns_of(model)
     facts["features"] = columns.feature_names or columns.n_features
     facts["scaling"] = ", ".join(type(step).__name__ for step in scalers_of(model)) or "none"
-    if hasattr(classifier, "support_"):
-        facts |= {"kernel": classifier._kernel_name, "C": classifier.C_, "gamma": classifier.gamma_}
-        facts["support vectors"] = len(classifier.support_)
-    facts |= {"machines": classifier._decoding.code.n_machines, "decoder": classifier.decoder_}
+    if hasattr(classifier, "mixture_"):
+        facts["probability of staying"] = classifier.transitions_.diagonal().tolist()
+        facts["least duration"] = classifier.min_duration
+        facts["switch penalty"] = classifier.switch_penalty
+        classifier = classifier.mixture_
+    if hasattr(classifier, "n_components_"):
+        facts["family"] = type(classifier.family_).__name__
+        facts["components"] = classifier.n_components_.tolist()
+    else:
+        if hasattr(classifier, "support_"):
+            facts["kernel"] = classifier._kernel_name
+            facts |= {"C": classifier.C_, "gamma": classifier.gamma_}
+            facts["support vectors"] = len(classifier.support_)
+        facts |= {"machines": classifier._decoding.code.n_machines, "decoder": classifier.decoder_}
     if report := getattr(classifier, "report_", None):
         facts["out-of-fold accuracy"] = report.accuracy
         facts["out-of-fold log-loss"] = report.log_loss

@@ -10,14 +10,20 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
+from marginmix.arrays import Matrix
 from marginmix.io.dataset import Dataset
 from marginmix.io.delimited import is_number
+from marginmix.jobs.streams import as_frames, stream_rows
+from marginmix.kernels import KL, Fisher, Phi
 from marginmix.kernels.moments import resolve_gamma
+from marginmix.mixture.classifier import MixtureClassifier
+from marginmix.recognition.segmenter import Segmenter
 from marginmix.svm.classifier import SVMClassifier
 from marginmix.svm.parameters import check_parameters
 from marginmix.svm.search import SVMClassifierCV
 
 _SEARCH_ROWS = 5000
+_KERNELS = {"kl": KL(), "phi": Phi(), "fisher": Fisher()}
 
 
 def check_output(output: Path, source: Path) -> None:
@@ -29,33 +35,67 @@ def check_output(output: Path, source: Path) -> None:
         raise OSError(cause, os.strerror(cause), str(output))
 
 
-def train(
-    data: Dataset, C: float | None, gamma: str | None, scale: bool, **settings: Any
-) -> Pipeline:
-    """Fit a pipeline that remembers the file's columns, tuning whichever of C and gamma is None."""
+def train(kind: str, data: Dataset, C: float | None, settings: dict[str, Any]) -> Any:
+    """Fit a model that remembers the file's columns. A classifier comes in a pipeline."""
     if settings["kernel"] == "precomputed":
         raise ValueError("a precomputed kernel can be used from Python only")
-    steps, X = [], data.X
-    if scale:
-        steps.append(("scale", StandardScaler(with_mean=not sparse.issparse(X))))
-        X = steps[0][1].fit_transform(X)
-    width = "variance" if gamma is None else float(gamma) if is_number(gamma) else gamma
-    model: Any = SVMClassifier(C="auto" if C is None else C, gamma=width, **settings)
-    check_parameters(model)
-    if C is None or (gamma is None and settings["kernel"] != "linear"):
-        search = SVMClassifierCV(
-            Cs="auto" if C is None else [C],
-            gammas="auto" if gamma is None else [resolve_gamma(width, X, np.ones(X.shape[0]))],
-            search_rows=_SEARCH_ROWS,
-            **settings,
-        )
-        if settings["calibration"] is None:  # the search needs probabilities; the model does not
-            search.set_params(calibration="joint", decoder="auto").fit(
-                X, data.y, groups=data.groups
-            )
-            model.set_params(**search.best_params_)
+    settings = settings | {"kernel": _KERNELS.get(settings["kernel"], settings["kernel"])}
+    if kind == "segmenter":
+        model = _train_segmenter(data, C, **settings)
+    else:
+        steps, X = [], data.X
+        if settings.pop("scale"):
+            steps.append(("scale", StandardScaler(with_mean=not sparse.issparse(X))))
+            X = steps[0][1].fit_transform(X)
+        if kind == "svm":
+            classifier = _choose_svm(X, data, C, **settings)
         else:
-            model = search
-    pipeline = Pipeline([*steps, ("svm", model.fit(X, data.y, groups=data.groups))])
-    model.verbose, pipeline.columns_ = False, data.columns
-    return pipeline
+            classifier = _mixture(C, **settings)
+            X = X.toarray() if sparse.issparse(X) else X
+        classifier.fit(X, data.y, groups=data.groups).verbose = False
+        model = Pipeline([*steps, (str(kind), classifier)])
+    model.columns_ = data.columns
+    return model
+
+
+def _choose_svm(
+    X: Matrix,
+    data: Dataset,
+    C: float | None,
+    gamma: str | None,
+    balanced: bool,
+    calibration: str,
+    **settings: Any,
+) -> Any:
+    """The estimator to fit, which tunes whichever of C and gamma is None."""
+    settings["class_weight"] = "balanced" if balanced else None
+    settings["calibration"] = None if calibration.casefold() == "none" else calibration
+    width = "variance" if gamma is None else float(gamma) if is_number(gamma) else gamma
+    model = SVMClassifier(C="auto" if C is None else C, gamma=width, **settings)
+    check_parameters(model)
+    if C is not None and (gamma is not None or not model._has_gamma):
+        return model
+    search = SVMClassifierCV(
+        Cs="auto" if C is None else [C],
+        gammas="auto" if gamma is None else [resolve_gamma(width, X, np.ones(X.shape[0]))],
+        search_rows=_SEARCH_ROWS,
+        **settings,
+    )
+    if model.calibration is not None:
+        return search
+    # The search needs probabilities, though the model does not.
+    search.set_params(calibration="joint", decoder="auto").fit(X, data.y, groups=data.groups)
+    return model.set_params(**search.best_params_)
+
+
+def _mixture(C: float | None, **settings: Any) -> MixtureClassifier:
+    return MixtureClassifier(**settings, **({} if C is None else {"C": C}))
+
+
+def _train_segmenter(
+    data: Dataset, C: float | None, min_duration: int, switch_penalty: float, **settings: Any
+) -> Segmenter:
+    """The Gaussian family scales the channels itself, where that helps."""
+    mixture, streams = _mixture(C, **settings), stream_rows(data)
+    segmenter = Segmenter(mixture, min_duration=min_duration, switch_penalty=switch_penalty)
+    return segmenter.fit(as_frames(data.X, streams), as_frames(data.y, streams))

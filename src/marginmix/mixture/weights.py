@@ -11,7 +11,7 @@ from marginmix.arrays import Bools, Floats, Ints, totals
 _POSTERIOR_FLOOR = 1e-6  # so that a mislabelled row cannot decide the weights
 _SHARE_DROPPED = 0.2
 # The criterion has no prior, and stopping early keeps it from overfitting.
-_STOPPING = {"maxiter": 30, "gtol": 1e-7, "ftol": 1e-6}
+_STOPPING = {"maxiter": 60, "gtol": 1e-7, "ftol": 1e-6}
 
 
 @dataclass(frozen=True)

@@ -191,8 +191,7 @@ class Segmenter(BaseEstimator):
             yield from np.split(scores, offsets[1:-1] - offsets[0])
 
     def _check_loaded(self) -> None:
-        if hasattr(self, "mixture_"):
-            expect_array("transitions", self.transitions_, np.float64, (len(self.classes_),) * 2)
+        expect_array("transitions", self.transitions_, np.float64, (len(self.classes_),) * 2)
 
 
 def _best_labels(graph: trellis.Graph, emissions: Floats) -> Ints:

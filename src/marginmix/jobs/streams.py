@@ -1,0 +1,75 @@
+"""Applying a saved segmenter to a file whose rows are frames."""
+
+from typing import Any
+
+import numpy as np
+
+from marginmix.arrays import Array, Ints
+from marginmix.io.dataset import Dataset
+from marginmix.jobs.application import Application
+from marginmix.metrics import boundary_f1, edit_errors
+
+BOUNDARY_TOLERANCE = 2
+
+
+def stream_rows(data: Dataset) -> list[Ints]:
+    """The rows of each group, in the file's order. Without groups the file is one stream."""
+    if data.groups is None:
+        return [np.arange(data.X.shape[0])]
+    streams = np.unique_all(data.groups)
+    order = np.argsort(streams.indices[streams.inverse_indices], kind="stable")
+    return np.split(order, np.cumsum(streams.counts[np.argsort(streams.indices)])[:-1])
+
+
+def as_frames(X: Any, streams: list[Ints]) -> list[Array]:
+    if not isinstance(X, np.ndarray):
+        raise ValueError("a segmenter needs a delimited file, with a row for each frame")
+    return [X[rows] for rows in streams]
+
+
+class StreamApplication(Application):
+    def segments(self) -> dict[str, Array]:
+        """Frames count from 0 within their stream, and ``end`` is exclusive."""
+        streams, groups = stream_rows(self.data), self.data.groups
+        found = self._classifier.segment(as_frames(self._X, streams))
+        start, end, label, confidence = zip(
+            *(part for stream in found for part in stream), strict=True
+        )
+        columns = {}
+        if groups is not None:
+            names = groups[[rows[0] for rows in streams]].astype(object)
+            columns["stream"] = np.repeat(names, list(map(len, found)))
+        columns |= {"start": np.array(start), "end": np.array(end)}
+        return columns | {"label": np.array(label, object), "confidence": np.array(confidence)}
+
+    def predictions(self, max_error: float | None, novelty: bool) -> dict[str, Array]:
+        self._refuse(max_error is not None or novelty)
+        streams, segmenter = stream_rows(self.data), self._classifier
+        frames, places = as_frames(self._X, streams), np.argsort(np.concatenate(streams))
+        labels = np.concatenate(segmenter.predict(frames))[places]
+        return self._with_probabilities(
+            labels, np.concatenate(segmenter.predict_proba(frames))[places]
+        )
+
+    def evaluation(self, max_error: float | None) -> dict[str, Any]:
+        self._refuse(max_error is not None)
+        streams, labels = stream_rows(self.data), self._true_classes()
+        true = [labels[rows] for rows in streams]
+        predicted = self._classifier.predict(as_frames(self._X, streams))
+        predicted = [np.searchsorted(self._classifier.classes_, stream) for stream in predicted]
+        edits = edit_errors(true, predicted, merge_repeats=True)
+        return {
+            "rows": len(labels),
+            "accuracy": float(np.mean(np.concatenate(true) == np.concatenate(predicted))),
+            "boundary f1": boundary_f1(true, predicted, BOUNDARY_TOLERANCE),
+            "true segments": edits.length,
+            "segments": edits.length - edits.deletions + edits.insertions,
+            "substitutions": edits.substitutions,
+            "deletions": edits.deletions,
+            "insertions": edits.insertions,
+        }
+
+    @staticmethod
+    def _refuse(is_asked: bool) -> None:
+        if is_asked:
+            raise ValueError("--max-error and --novelty do not apply to a segmenter")
