@@ -1,6 +1,7 @@
 """Data files, as people save them and as they break."""
 
 import gzip
+import time
 
 import numpy as np
 import pytest
@@ -37,6 +38,12 @@ def read(tmp_path):
         "Trees,,\n2026,,\n,,\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
         "".join(f"{k or ''},{line}\n" for k, line in enumerate(CLEAN.split())),
+        *(title + CLEAN for title in ("Year,2026,\n", "Trees, Oslo, 2026\n", "# by x, y, z\n")),
+        *("# " + CLEAN.replace(",", separator) for separator in ", "),
+        CLEAN.replace("kind", "kind,,"),
+        CLEAN.replace("\n", ",\n").replace("kind,", "kind"),
+        "".join(f",{line}\n" for line in CLEAN.split()),
+        CLEAN.replace("-", "\N{MINUS SIGN}"),
         CLEAN.strip(),
         gzip.compress(CLEAN.encode(), mtime=0),
     ],
@@ -53,6 +60,11 @@ def test_variants_give_the_clean_result(read, content):
         ("0,1,2,3,4\n" + "1.5,2,3,4,1\n5,6,7,9,0\n" * 2, ["0", "1", "2", "3"]),
         ("400,410,420,440,Class\n" + "1,2,3,4,a\n5,6,7,9,b\n" * 2, ["400", "410", "420", "440"]),
         ('"a\nb",c,d,e,f\n' + "1,2,3,4,a\n5,6,7,9,b\n" * 2, ["a\nb", "c", "d", "e"]),
+        ("400,410,420,kind\n" + "1,2,3,a\n5,6,7,b\n" * 2, ["400", "410", "420"]),
+        ("0,1,2\n" + "1.5,2.5,a\n5.5,6,b\n" * 2, ["0", "1"]),
+        (",0,1,2\n0,.5,2,1\n1,.5,3,0\n2,.1,3,0\n3,.2,3,1\n", ["0", "1"]),
+        ("1,2,3,4,a\n" + "5.5,6,7,9,b\n" * 3, None),
+        ("a,b,spam\n" + "1,2,spam\n5,6,ham\n" * 2, ["a", "b"]),
         ("A title\n" + "1,2.5,3,4,a\n5,6,7,9,b\n" * 2, None),
     ],
 )
@@ -94,7 +106,21 @@ def test_columns_are_chosen_by_name_or_position(read):
         ("a;class\n1,250;x\n2;y\n", "line 2, column 'a'.*decimals or thousands"),
         ("a;class\n1.250;x\n2,5;y\n", "line 3, column 'a'.*decimals or thousands"),
         ("a,b,c\n" + "0,1.5,1\n1,2.5,0\n" * 3, r"label \(perhaps column 'c', column 'a'\)"),
+        ("".join(f"0.{k},0.{k}:1\n" for k in range(30)), "cannot tell which column is the label"),
         ("a,day,class\n1,Mon,x\n2,Tue,y\n", "column 'day' holds text"),
+        *(
+            (CLEAN.replace("width,height,kind", row), "line 1[,:]")
+            for row in ("?,?,oak", ",,oak", "NA,NA,ash", "1.5,oak", "1.5,,")
+        ),
+        ("a,b,class\n" + "1,5,2,3,x\n" * 2, "line 1: the header has 3 names.*decimal commas"),
+        ("a,b,class\n" + "1.5,2,3,x\n" * 2, "line 1: the header has 3 names"),
+        ("a,b,c,class\n" + "1.5,2,x\n" * 2, "line 1: the header has 4 names"),
+        ("a,class,\n" + "1.5,1,\n" * 300 + "1,5,2\n", "line 302: 3 cells"),
+        (CLEAN.replace("oak", '"oak'), "line 2: a quote is never closed"),
+        (CLEAN.replace("kind", "kind\ncm,m,"), "line 2.*only one row of column names"),
+        (CLEAN.replace("4e2", '"1,400.5"'), "line 4.*write numbers like"),
+        ("a;class\n980;x\n1.250;y\n", "line 3, column 'a'.*decimals or thousands"),
+        ("a,b,kind\n,1,x\n,2,y\n", "column 'a' holds text or nothing"),
         ("1 1:2 3:4\n0 3:1 2:1\n", "line 2: expected index:value pairs"),
         ("1 1:2 3:4\n\n0 2:x\n", "line 3: expected index:value pairs"),
         ("1 1:2 3:4\n0 2:nan\n", "line 2: a value is NaN"),
@@ -110,6 +136,47 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(text, "MOST_BYTES", 1000)
     with pytest.raises(mm.DataFileError, match="more than"):
         read(gzip.compress(CLEAN.encode() * 100))
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ("Trees\n\n" + CLEAN, "skipped the title above line 3"),
+        ("0,1,2\n1.5,2.5,a\n5.5,6,b\n", "took the numbers on line 1 for column names"),
+        (CLEAN.replace("6,oak", "6,Oak"), "'oak' and 'Oak' are two classes"),
+    ],
+)
+def test_guesses_are_noted(read, content, note):
+    assert note in "; ".join(read(content).notes)
+
+
+def test_first_rows_of_new_files(read):
+    spectra = read("400,410,420,440,class\n1,2,3,4,a\n5,6,7,9,b\n").columns
+    for content in ("400,410,420,440\n1,2,3,4\n5,6,7,9\n", "1,2,3,4\n5,6,7,9\n"):
+        assert read(content, like=spectra, labels=False).X[:, 0].tolist() == [1, 5]
+    for row in ("1.5,", "nan,nan"):
+        with pytest.raises(mm.DataFileError, match="line 1"):
+            read(f"{row}\n2,3\n4,5\n", like=read(CLEAN).columns, labels=False)
+
+
+def test_a_lone_column_of_decimal_commas_is_not_two_columns(read):
+    like = read("a,class\n1.5,x\n2.5,y\n").columns
+    with pytest.raises(mm.DataFileError, match="line 2"):
+        read("a\n1,5\n2,5\n", like=like, labels=False)
+
+
+def test_spaces_inside_cells_are_not_separators(read):
+    assert read("a;class\n1;x 1 2 3 4\n2;y 1 2 3 4\n").X.tolist() == [[1], [2]]
+
+
+def test_wide_files_and_long_cells_take_linear_time(read):
+    header = "".join(f"f{k}," for k in range(20_000))
+    wide = f"{header}class\n" + "".join("0.5," * 20_000 + f"{label}\n" for label in "ab")
+    began = time.process_time()
+    assert read(wide.upper(), like=read(wide).columns).X.shape == (2, 20_000)
+    with pytest.raises(mm.DataFileError, match="line 3"):
+        read(CLEAN.replace("0.25", "1" * 100_000 + "x"))
+    assert time.process_time() - began < 20  # either took minutes when quadratic
 
 
 def test_libsvm_files(read):

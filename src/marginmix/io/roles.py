@@ -1,11 +1,14 @@
 """Which columns of a table are the label, the groups and the features."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 from marginmix.errors import DataFileError
+from marginmix.io.cells import Row, as_number, is_number
 from marginmix.io.dataset import Columns, Dataset, as_labels
-from marginmix.io.delimited import LABEL_NAMES, Row, Table, is_number
+from marginmix.io.delimited import Table
+from marginmix.io.header import LABEL_NAMES
 
 Column = str | int
 
@@ -22,9 +25,14 @@ def read_for_training(
     group = [] if groups is None else [find_column(table, groups)]
     unused = {*group, *(find_column(table, column) for column in ignore)}
     label = None if target is None else find_column(table, target)
-    notes = []
-    for at, name in enumerate(table.names or ()):
-        if at not in (*unused, label) and _ID_NAME.fullmatch(name) and _are_keys(cells[at]):
+    notes = [*table.notes]
+    for at, name in enumerate(table.names or [""] * table.n_columns):
+        if at in unused or at == label:
+            continue
+        if not name and not any(cells[at]):
+            unused.add(at)
+            notes.append(f"left out {table.describe(at)}, which is empty")
+        elif table.names and _ID_NAME.fullmatch(name) and _are_keys(cells[at]):
             unused.add(at)
             notes.append(f"left out {table.describe(at)}, which is an ID")
     if label is None:
@@ -39,16 +47,23 @@ def read_for_training(
             "leave it out with --ignore, or name the label with --target"
         )
     X, (y, *grouping) = table.read(features, [label, *group])
+    spellings: dict[str, str] = {}
+    for name in dict.fromkeys(y):
+        if (other := spellings.setdefault(name.casefold(), name)) != name:
+            notes.append(f"{other!r} and {name!r} are two classes, as their letter case differs")
+            break
     columns = Columns(len(features), table.names, table.n_columns, features, label)
     return Dataset(X, as_labels(y), as_labels(grouping[0]) if group else None, columns, notes)
 
 
 def read_like(table: Table, like: Columns, target: Column | None, needs_labels: bool) -> Dataset:
     """Read the features that a model was trained on: by name if both sides have names."""
+    if like.feature_names:
+        table.expect_names(like.feature_names)
     label = None if target is None else find_column(table, target)
     if table.names and like.feature_names and table.names != like.names:
         features = _features_by_name(table, like.feature_names)
-        others = [at for at in range(table.n_columns) if at not in features]
+        others = sorted(set(range(table.n_columns)) - set(features))
         if label is None and like.names and like.target is not None:
             label = next(iter(_named(table, like.names[like.target])), None)
     elif table.n_columns == like.n_columns and like.features and label not in like.features:
@@ -66,12 +81,12 @@ def read_like(table: Table, like: Columns, target: Column | None, needs_labels: 
             "features, with or without a label"
         )
     if not needs_labels:
-        return Dataset(table.read(features, [])[0], None, None, like, [])
+        return Dataset(table.read(features, [])[0], None, None, like, table.notes)
     label = others[0] if label is None and len(others) == 1 and like.target is None else label
     if label is None or label in features:
         raise DataFileError(f"{table.path}: no column of labels; name it with --target")
     X, (y,) = table.read(features, [label])
-    return Dataset(X, as_labels(y), None, like, [])
+    return Dataset(X, as_labels(y), None, like, table.notes)
 
 
 def find_column(table: Table, column: Column) -> int:
@@ -105,12 +120,16 @@ def _named(table: Table, name: str) -> list[int]:
 
 
 def _features_by_name(table: Table, wanted: Row) -> list[int]:
-    exact = {name: at for at, name in enumerate(table.names or ())}
-    is_unique = len(exact) == table.n_columns
-    if missing := [repr(name) for name in wanted if name not in exact and not _named(table, name)]:
+    exact, plain = defaultdict(list), defaultdict(list)
+    for at, name in enumerate(table.names or ()):
+        exact[name].append(at)
+        plain[_plain(name)].append(at)
+    places = {name: exact[name] or plain[_plain(name)] for name in wanted}
+    if missing := [repr(name) for name in places if not places[name]]:
         raise DataFileError(f"{table.path}: the model needs column {_listed(missing)}")
+    # find_column reports a name that several columns have.
     found = [
-        exact[name] if is_unique and name in exact else find_column(table, name) for name in wanted
+        places[name][0] if len(places[name]) == 1 else find_column(table, name) for name in wanted
     ]
     if len(set(found)) < len(found):
         raise DataFileError(
@@ -127,12 +146,16 @@ def _guess_label(table: Table, cells: dict[int, Row]) -> int:
     """The column that is named like a label, or else the first or last if only one could be."""
     ends = list(dict.fromkeys([*cells][-1:] + [*cells][:1]))
     counts = {at: len(set(column)) for at, column in cells.items()}
-    text = [at for at, column in cells.items() if 2 * sum(map(is_number, column)) < len(column)]
+    text = [
+        at
+        for at, column in cells.items()
+        if 2 * sum(map(is_number, column)) < sum(map(bool, column))
+    ]
 
     def could_be(at: int) -> bool:
-        if at in text:
-            return counts[at] > 1
-        values = [float(cell.replace(",", ".")) for cell in set(cells[at]) if is_number(cell)]
+        if at in text:  # not names or dates, which differ on every row
+            return 1 < counts[at] < max(len(cells[at]), _FEW_VALUES)
+        values = [as_number(cell) for cell in set(cells[at]) if is_number(cell)]
         is_whole = all(value.is_integer() for value in values)
         return is_whole and 1 < counts[at] <= max(len(cells[at]) / 2, 3)
 
