@@ -44,6 +44,7 @@ def read(tmp_path):
         CLEAN.replace("\n", ",\n").replace("kind,", "kind"),
         "".join(f",{line}\n" for line in CLEAN.split()),
         CLEAN.replace("-", "\N{MINUS SIGN}"),
+        "\ufeff\ufeff" + CLEAN + "\x1a",
         CLEAN.strip(),
         gzip.compress(CLEAN.encode(), mtime=0),
     ],

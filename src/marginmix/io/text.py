@@ -26,8 +26,9 @@ def read_text(path: Path) -> str:
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise DataFileError(f"{path}: damaged gzip file ({error})") from None
     text = UnicodeDammit(bytes(data), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    text = text.lstrip("\ufeff").rstrip("\x1a")  # a second byte-order mark, and DOS's end of file
     if "\0" in text:
-        raise DataFileError(f"{path}: not a text file; save the data as CSV")
+        raise DataFileError(f"{path}: not a text file; save the data as CSV in UTF-8")
     if not text or text.isspace():
         raise DataFileError(f"{path}: the file is empty")
     return text
