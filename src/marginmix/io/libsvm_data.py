@@ -10,16 +10,21 @@ from scipy import sparse
 
 from marginmix.arrays import Matrix
 from marginmix.errors import DataFileError
+from marginmix.io.cells import is_number
 from marginmix.io.dataset import Columns, Dataset, as_labels
 
 MOST_FEATURES = 50_000_000
-_SAMPLE_LINE = re.compile(r"([^\s,;:]+\s+)?(qid:\d+\s+)?\d+:[-+.\d][^\s,;:]*(\s+\d+:\S+)*")
+# Commas are let through here, so that the reader can say what is wrong with them.
+_SAMPLE_START = re.compile(r"([^\s;:]+\s+)?(qid|\d+):[-+.\d][^\s,;:]*(,\d+)?($|\s+\d+:)")
+_CELL_BREAK = re.compile(r"[\s,;|]")
 
 
 def is_libsvm(text: str) -> bool:
+    """By a vote of the first lines, since a table's title such as "Saved 12:30" looks the same."""
     lines = (line.partition("#")[0].strip() for line in text[: 1 << 20].splitlines())
-    with_features = (line for line in lines if ":" in line or len(line.split()) > 1)
-    return any(_SAMPLE_LINE.fullmatch(line) for line in itertools.islice(with_features, 3))
+    with_features = (line for line in lines if ":" in line or _CELL_BREAK.search(line))
+    votes = [bool(_SAMPLE_START.match(line)) for line in itertools.islice(with_features, 20)]
+    return any(votes) and 2 * sum(votes) >= len(votes)
 
 
 def read_libsvm(path: Path, text: str, like: Columns | None) -> Dataset:
@@ -30,6 +35,12 @@ def read_libsvm(path: Path, text: str, like: Columns | None) -> Dataset:
             numbers.append(number)
             labels.append(label)
             rows.append(" ".join(["0", *words]).rstrip())  # labels are kept as written
+    with_features = {label for label, row in zip(labels, rows, strict=True) if row != "0"}
+    for number, label in zip(numbers, labels, strict=True):
+        if "," in label:
+            raise DataFileError(f"{path}, line {number}: {label!r} is not a single label")
+        if label not in with_features and not is_number(label):  # a title, not a row of zeros
+            raise DataFileError(f"{path}, line {number}: {label[:40]!r} has no index:value pairs")
     X = _parse(path, rows, numbers)
     if not np.isfinite(X.data).all():
         row = np.searchsorted(X.indptr, np.isfinite(X.data).argmin(), "right") - 1
@@ -57,10 +68,11 @@ def _parse(path: Path, rows: list[str], numbers: list[int]) -> Matrix:
 
     try:
         X, _ = load_svmlight_file(io.BytesIO("\n".join(rows).encode()), zero_based=True)
-    except (ValueError, OverflowError) as error:
+    except (ValueError, OverflowError):
         if len(rows) == 1:
             raise DataFileError(
-                f"{path}, line {numbers[0]}: expected index:value pairs in rising order ({error})"
+                f"{path}, line {numbers[0]}: expected index:value pairs in rising order, such as "
+                "1:0.5 3:2"
             ) from None
         # The loader does not say where, so halve the lines until one is left.
         half = len(rows) // 2
