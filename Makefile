@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-bounds lint bench quality paper clean
+.PHONY: demo test test-bounds lint bench clean
 
 demo: .venv/has-core
 	$(BIN)/marginmix demo
@@ -20,14 +20,13 @@ lint: .venv/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/has-bench
-	$(BIN)/python -m benchmarks.speed $(ARGS)
+bench: bench-speed
 
-quality: .venv/has-bench
-	$(BIN)/python -m benchmarks.quality $(ARGS)
+# One for each module in benchmarks/: speed, quality, paper, vowels and mixtures.
+bench-%: .venv/has-bench
+	$(BIN)/python -m benchmarks.$* $(ARGS)
 
-paper: .venv/has-bench
-	$(BIN)/python -m benchmarks.paper $(ARGS)
+.PRECIOUS: .venv/has-bench
 
 clean:
 	rm -rf .venv build dist

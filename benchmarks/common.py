@@ -1,13 +1,17 @@
 """The data sets, the peers and the table format that the benchmarks share."""
 
+import argparse
 import os
 import time
+import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import load_digits, load_svmlight_files, make_classification
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import StandardScaler
 
 import marginmix as mm
@@ -107,6 +111,36 @@ def with_one_grass_row(segment):
     is_grass = segment.y == "GRASS"
     for row in np.flatnonzero(is_grass):
         yield segment.train_on(~is_grass | (np.arange(len(is_grass)) == row)).standardised()
+
+
+class EMMixtures(ClassifierMixin, BaseEstimator):
+    """The baseline: scikit-learn's Gaussian mixture for each class, by maximum likelihood."""
+
+    def __init__(self, n_components, covariance_type="diag"):
+        self.n_components, self.covariance_type = n_components, covariance_type
+
+    def fit(self, X, y):
+        self.classes_, self.counts_ = np.unique(y, return_counts=True)
+        settings = {"random_state": 0, **self.get_params()}
+        self.mixtures_ = [GaussianMixture(**settings).fit(X[y == label]) for label in self.classes_]
+        self.n_components_ = self.n_components
+        return self
+
+    def class_log_likelihood(self, X):
+        return np.column_stack([mixture.score_samples(X) for mixture in self.mixtures_])
+
+    def predict(self, X):
+        return self.classes_[(self.class_log_likelihood(X) + np.log(self.counts_)).argmax(axis=1)]
+
+
+def run_parts(description, *functions):
+    """Run the functions that the command line names, or all of them."""
+    parts = {function.__name__: function for function in functions}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(parts)}")
+    warnings.simplefilter("ignore")
+    for name in parser.parse_args().parts or parts:
+        parts[name]()
 
 
 def best_time(function, most_runs=7, enough_seconds=2.0):

@@ -60,7 +60,7 @@ def draw_accuracy(name, curves, folder):
     top = max(curve.max() for curve in curves.values())
     axes.set(xlabel=r"$\sigma$", ylabel="Test accuracy, %", ylim=(top - 25, min(top + 2, 100)))
     axes.set_title(f"Figure {EXPERIMENTS[name][0]}: {name}")
-    axes.legend(loc="lower center")
+    figure.legend(loc="outside lower center", ncols=3, fontsize="small")
     axes.grid(alpha=0.3)
     save(figure, folder, EXPERIMENTS[name][0])
 

@@ -1,8 +1,5 @@
 """The quality of the probabilities, and the speed of tuning, beside scikit-learn."""
 
-import argparse
-import warnings
-
 import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_blobs
@@ -16,6 +13,7 @@ from benchmarks.common import (
     best_time,
     geometric_mean,
     print_table,
+    run_parts,
     with_one_grass_row,
 )
 
@@ -129,14 +127,5 @@ def tuning():
     print_table("Tuning on a 4 x 4 grid", header, rows)
 
 
-def main():
-    parts = {part.__name__: part for part in (tables, rare_class, many_classes, tuning)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(parts)}")
-    warnings.simplefilter("ignore")
-    for name in parser.parse_args().parts or parts:
-        parts[name]()
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, tables, rare_class, many_classes, tuning)

@@ -133,6 +133,24 @@ def test_noise_gives_the_base_rates():
     assert abs(model.predict_proba(rng.normal(size=(500, 5))) - [0.5, 0.3, 0.2]).mean() < 0.04
 
 
+@pytest.mark.parametrize("C", [0.001, 0.01, 0.1, 1])
+@pytest.mark.parametrize("shares", [(15, 1, 0, 0), (10, 3, 2, 1)])
+def test_margins_that_crowd_round_the_bias_keep_their_signal(shares, C):
+    with np.errstate(divide="ignore"):
+        (X, y, _), (X_test, y_test, _) = gaussians(1500, 0, shares), gaussians(3000, 1, shares)
+    joint, independent = (
+        log_loss(y_test, mm.SVMClassifier(C=C, calibration=method).fit(X, y).predict_proba(X_test))
+        for method in ("joint", "independent")
+    )
+    assert joint < 1.05 * independent
+
+
+def test_reversed_margins_get_a_warning():
+    y = np.arange(100) % 2
+    with pytest.warns(UserWarning, match="worse than chance"):
+        mm.JointCalibrator().fit(np.random.default_rng(0).normal(-4 * y + 2), y)
+
+
 def test_independent_calibration_is_platts():
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=300)
@@ -165,7 +183,7 @@ def test_the_papers_method_is_five_steps_on_its_equation_14():
 
 
 @pytest.mark.parametrize("method", ["joint", "independent"])
-@pytest.mark.parametrize("scale", [1e-6, 1, 1e8])
+@pytest.mark.parametrize("scale", [1e-6, 1e8, 1e200])
 def test_calibrator_takes_margins_of_another_library_at_any_scale(method, scale):
     X, y, _ = gaussians(800, 0)
     X_test, y_test, posterior = gaussians(2000, 1)

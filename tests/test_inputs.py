@@ -66,7 +66,7 @@ def test_wide_sparse_data_is_never_made_dense(kernel):
     margins = model.fit(X[:400], y[:400]).margins(X[400:])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 60e6
+    assert peak < 30e6
     assert sparse.issparse(model.support_vectors_)
     libsvm = SVC(kernel=kernel, gamma=0.1, decision_function_shape="ovo").fit(X[:400], y[:400])
     assert_allclose(margins, libsvm.decision_function(X[400:]), atol=3e-3)

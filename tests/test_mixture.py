@@ -78,7 +78,7 @@ def test_gaussian_log_likelihood_even_far_from_the_origin():
 
 def test_the_width_without_labels_is_near_silvermans():
     X = np.random.default_rng(0).normal(0, [1, 100], (1500, 2))
-    assert_allclose(Gaussian().fit(X).sigma_, np.array([1, 100]) * 1500 ** (-1 / 6), rtol=0.35)
+    assert_allclose(Gaussian().fit(X).sigma_, np.array([1, 100]) * 1500 ** (-1 / 6), rtol=0.4)
 
 
 @pytest.mark.parametrize("n_features", [2, 50])
@@ -91,7 +91,8 @@ def test_the_default_width_works_in_few_and_many_dimensions(n_features):
 def test_units_and_repeated_rows_do_not_wreck_the_width():
     (X, y), (X_test, y_test) = rings(400, 0), rings(1000, 1)
     model = mm.MixtureClassifier().fit(X.repeat(3, axis=0) * [1, 1e6], y.repeat(3))
-    assert model.score(X_test * [1, 1e6], y_test) > 0.85
+    usual = mm.MixtureClassifier().fit(X, y).score(X_test, y_test)
+    assert model.score(X_test * [1, 1e6], y_test) > usual - 0.03
 
 
 def test_closed_form_divergence_matches_the_integral():

@@ -126,6 +126,7 @@ def test_columns_are_chosen_by_name_or_position(read):
         ("Trees\n1 1:2\n0 2:1\n", "line 1: 'Trees' has no index:value pairs"),
         ("1 1:2\n0,1 2:1\n", "line 2: '0,1' is not a single label"),
         ("1 1:0,5\n0 2:1,5\n", "line 1: expected index:value pairs"),
+        ("a,label\n" + "".join(f"1,{k}.5\n" for k in range(30)), "measurements, not classes"),
         ("1 1:2 3:4\n0 3:1 2:1\n", "line 2: expected index:value pairs"),
         ("1 1:2 3:4\n\n0 2:x\n", "line 3: expected index:value pairs"),
         ("1 1:2 3:4\n0 2:nan\n", "line 2: a value is NaN"),

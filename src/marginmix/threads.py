@@ -10,6 +10,7 @@ from typing import Self, TypeVar
 
 import joblib
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from marginmix.arrays import Array
 
@@ -66,6 +67,36 @@ class Threads:
         work()
         for other in others:
             other.result()
+
+
+class _OneBlasThread:
+    """Keeps BLAS to one thread while any caller is inside it.
+
+    NumPy and SciPy each have a BLAS whose idle threads spin. Beside each other or beside our
+    threads, they can make a search of many small products several times slower.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._n_inside = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._n_inside:
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._n_inside += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._n_inside -= 1
+            if not self._n_inside:
+                self._limit.restore_original_limits()
+
+    @functools.cached_property
+    def _controller(self) -> ThreadpoolController:
+        return ThreadpoolController()
+
+
+one_blas_thread = _OneBlasThread()
 
 
 def map_spans(function: Callable[[slice], Array], shares: list[slice], n_jobs: int | None) -> Array:

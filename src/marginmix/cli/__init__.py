@@ -1,5 +1,6 @@
 """The ``marginmix`` command: running it, and turning failures into one line and an exit code."""
 
+import io
 import os
 import sys
 import warnings
@@ -15,6 +16,8 @@ _FAILED, _MISUSED, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a redirect would otherwise follow the locale
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         try:

@@ -21,6 +21,7 @@ class Columns(Record):
     n_columns: int | None = None
     features: list[int] | None = None
     target: int | None = None
+    groups: int | None = None
     first_index: int | None = None
 
     @property

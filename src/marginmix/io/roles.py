@@ -47,12 +47,18 @@ def read_for_training(
             "leave it out with --ignore, or name the label with --target"
         )
     X, (y, *grouping) = table.read(features, [label, *group])
+    measured = [name for name in set(y) if is_number(name) and not name.lstrip("+-").isdecimal()]
+    if len(measured) > max(len(y) / 2, _FEW_VALUES):
+        raise DataFileError(
+            f"{table.path}: {table.describe(label)} holds measurements, not classes; marginmix "
+            "does not do regression"
+        )
     spellings: dict[str, str] = {}
     for name in dict.fromkeys(y):
         if (other := spellings.setdefault(name.casefold(), name)) != name:
             notes.append(f"{other!r} and {name!r} are two classes, as their letter case differs")
             break
-    columns = Columns(len(features), table.names, table.n_columns, features, label)
+    columns = Columns(len(features), table.names, table.n_columns, features, label, *group)
     return Dataset(X, as_labels(y), as_labels(grouping[0]) if group else None, columns, notes)
 
 
@@ -80,13 +86,25 @@ def read_like(table: Table, like: Columns, target: Column | None, needs_labels: 
             f"{table.path}: {table.n_columns} columns, but the model takes {like.n_features} "
             "features, with or without a label"
         )
-    if not needs_labels:
-        return Dataset(table.read(features, [])[0], None, None, like, table.notes)
     label = others[0] if label is None and len(others) == 1 and like.target is None else label
-    if label is None or label in features:
+    if needs_labels and (label is None or label in features):
         raise DataFileError(f"{table.path}: no column of labels; name it with --target")
-    X, (y,) = table.read(features, [label])
-    return Dataset(X, as_labels(y), None, like, table.notes)
+    wanted = {"y": label if needs_labels else None, "groups": _group_column(table, like)}
+    found = {role: at for role, at in wanted.items() if at is not None}
+    X, texts = table.read(features, list(found.values()))
+    values = dict(zip(found, map(as_labels, texts), strict=True))
+    return Dataset(X, values.get("y"), values.get("groups"), like, table.notes)
+
+
+def _group_column(table: Table, like: Columns) -> int | None:
+    """Where the training file's groups are in this one, if they are."""
+    if like.groups is None or like.target is None:
+        return None
+    if table.names and like.names:
+        return next(iter(_named(table, like.names[like.groups])), None)
+    if table.n_columns + 1 == like.n_columns and table.n_columns != like.n_features:
+        return like.groups - (like.groups > like.target)
+    return like.groups if table.n_columns == like.n_columns else None
 
 
 def find_column(table: Table, column: Column) -> int:

@@ -91,12 +91,12 @@ class Application:
         return labels
 
     def _class_indices(self, labels: Array) -> Ints:
-        """Each label's place among the classes, or -1. Failing its spelling, "1.0" matches "1"."""
+        """Each label's place among the classes, or -1. "1.0" matches "1", and "OAK" "oak"."""
         classes = list(map(str, self._classifier.classes_.tolist()))
-        places: dict[str | float, int] = {_value(name): at for at, name in enumerate(classes)}
-        places |= {name: at for at, name in enumerate(classes)}
+        exact, values = {name: at for at, name in enumerate(classes)}, list(map(_value, classes))
+        loose = {value: at for at, value in enumerate(values) if values.count(value) == 1}
         names, positions = np.unique(labels, return_inverse=True)
-        found = [places.get(str(name), places.get(_value(str(name)), -1)) for name in names]
+        found = [exact.get(str(name), loose.get(_value(str(name)), -1)) for name in names]
         return np.array(found)[positions]
 
     def _parse_priors(self, priors: list[str]) -> dict[Any, float]:
@@ -115,4 +115,4 @@ class Application:
 
 
 def _value(text: str) -> Any:
-    return float(text.replace(",", ".")) if is_number(text) else text
+    return float(text.replace(",", ".")) if is_number(text) else text.casefold()

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,8 @@ def train(kind: str, data: Dataset, C: float | None, settings: dict[str, Any]) -
             X = X.toarray() if sparse.issparse(X) else X
         classifier.fit(X, data.y, groups=data.groups).verbose = False
         model = Pipeline([*steps, (str(kind), classifier)])
-    model.columns_ = data.columns
+    # Only a segmenter needs the groups again: they are its streams.
+    model.columns_ = data.columns if kind == "segmenter" else replace(data.columns, groups=None)
     return model
 
 

@@ -44,10 +44,9 @@ class EmbeddedKernel(Record):
             lambda X: inner.margins(self._embed(X)), inner.rows_at_once, thread_safe=False
         )
 
-    def check(self, n_features: int) -> None:
-        width = self._embed(np.zeros((1, n_features))).shape[1]
+    def check(self, support_vectors: Matrix) -> None:
         if self.rbf is not None:
-            self.rbf.check(width)
+            self.rbf.check(self._embed(support_vectors[:1]))
 
     @property
     def _on_embedding(self) -> Kernel:

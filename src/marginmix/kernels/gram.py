@@ -58,6 +58,8 @@ class FunctionKernel(Record):
         return _scorer(lambda X: self._block(X, support_vectors), machines, thread_safe=False)
 
     def _block(self, first: Matrix, second: Matrix) -> Floats:
+        if not second.shape[0]:  # a fit that was stopped at once has no support vectors
+            return np.empty((first.shape[0], 0))
         values = self.function(first, second)
         block = values.toarray() if sparse.issparse(values) else np.asarray(values, np.float64)
         if block.shape != (expected := (first.shape[0], second.shape[0])):

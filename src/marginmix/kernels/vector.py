@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from marginmix.arrays import Floats, Matrix, Record, expect_array
+from marginmix.arrays import Floats, Ints, Matrix, Record, expect_array
 from marginmix.kernels.base import Scorer
 from marginmix.kernels.noise import rounding_noise
 from marginmix.simd import LANES, LOG2_E
@@ -46,7 +46,9 @@ class VectorKernel(Record):
     gamma: float
     degree: int
     coef0: float
-    centre: Floats  # subtracted from every row; zero if that would change the model
+    centre: (
+        Floats  # subtracted from every row; zero, or for sparse data empty, if there is no shift
+    )
     skips_zeros: bool = False  # whether dense rows are mostly at the centre
 
     @classmethod
@@ -56,7 +58,8 @@ class VectorKernel(Record):
         # An offset costs precision, and neither of these kernels' models depends on it. The
         # median, unlike the mean, also gives standardised sparse data its zeros back.
         sample = sample_rows(X)
-        centre = find_centre(sample) if name in ("rbf", "linear") else np.zeros(X.shape[1])
+        no_centre = np.zeros(0 if sparse.issparse(X) else X.shape[1])
+        centre = find_centre(sample) if name in ("rbf", "linear") else no_centre
         is_wide = X.shape[1] > 32 and not sparse.issparse(X)
         skips_zeros = is_wide and (sample != centre).mean() < _MOSTLY_ZERO
         return cls(name, gamma, int(degree), float(coef0), centre, bool(skips_zeros))
@@ -79,7 +82,7 @@ class VectorKernel(Record):
             return self._linear_scorer(support_vectors, machines)
         rows, narrowing = self._row_source(support_vectors, precise)
         machines = machines._replace(support=np.arange(len(machines.support)))
-        most_rows = max(_VALUES_AT_ONCE // len(self.centre), LANES)
+        most_rows = max(_VALUES_AT_ONCE // support_vectors.shape[1], LANES)
 
         support_panels = cache(lambda: in_panels(self._points(support_vectors, precise)))
 
@@ -106,8 +109,10 @@ class VectorKernel(Record):
         """A linear kernel's normal vectors, one row a machine; sparse if the data were."""
         return machines.as_matrix() @ shifted(support_vectors, self.centre)
 
-    def check(self, n_features: int) -> None:
-        expect_array("kernel's centre", self.centre, np.float64, (n_features,))
+    def check(self, support_vectors: Matrix) -> None:
+        is_unshifted = sparse.issparse(support_vectors) and not len(self.centre)
+        length = 0 if is_unshifted else support_vectors.shape[1]
+        expect_array("kernel's centre", self.centre, np.float64, (length,))
         is_sound = (
             self.name in METHODS
             and (type(self.gamma), type(self.degree), type(self.coef0)) == (float, int, float)
@@ -164,12 +169,22 @@ def find_centre(sample: Matrix) -> Floats:
     """The columns' medians; for sparse data, only of the full columns that lie far from zero."""
     if not sparse.issparse(sample):
         return _median(sample).astype(np.float64)
-    centre = np.zeros(sample.shape[1])
-    if len(full := np.flatnonzero(np.bincount(sample.indices) > 0.9 * sample.shape[0])):
-        columns = sample[:, full].toarray()
-        median = _median(columns)
-        centre[full] = np.where(abs(median) > 10 * columns.std(axis=0), median, 0)
+    used, counts = np.unique(sample.indices, return_counts=True)
+    full = used[counts > 0.9 * sample.shape[0]]
+    columns = columns_of_sparse(sample, full)
+    median = _median(columns)
+    is_far = abs(median) > 10 * columns.std(axis=0)
+    centre = np.zeros(sample.shape[1] if is_far.any() else 0)
+    centre[full[is_far]] = median[is_far]
     return centre
+
+
+def columns_of_sparse(X: Matrix, columns: Ints) -> Floats:
+    """Some ascending columns, made dense, without the work for each column that indexing does."""
+    is_wanted, rows = np.isin(X.indices, columns), np.repeat(range(X.shape[0]), np.diff(X.indptr))
+    dense = np.zeros((X.shape[0], len(columns)))
+    dense[rows[is_wanted], np.searchsorted(columns, X.indices[is_wanted])] = X.data[is_wanted]
+    return dense
 
 
 def _median(rows: Floats) -> Floats:

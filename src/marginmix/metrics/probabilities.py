@@ -45,6 +45,8 @@ def scores(
             f"Expected probabilities for {len(positions)} rows and {len(names)} classes, got shape "
             f"{probabilities.shape}. If y lacks some classes, pass the model's classes_."
         )
+    if not ((probabilities >= 0) & (probabilities <= 1 + 1e-6)).all():
+        raise ValueError("Probabilities must lie between 0 and 1.")
     column_of = {name: column for column, name in enumerate(names)}
     labels = np.array([column_of.get(name, -1) for name in seen.tolist()])[positions]
     weights = np.ones(len(labels)) if sample_weight is None else np.asarray(sample_weight, float)

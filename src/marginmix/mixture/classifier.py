@@ -23,7 +23,7 @@ from marginmix.svm.parameters import check_parameters, random_stream
 from marginmix.svm.probabilities import DecodingClassifier
 from marginmix.svm.progress import Progress
 from marginmix.svm.splits import assign_folds
-from marginmix.threads import Threads, map_spans, thread_count
+from marginmix.threads import Threads, map_spans, one_blas_thread, thread_count
 
 
 class Explanation(NamedTuple):
@@ -50,7 +50,8 @@ class MixtureClassifier(DecodingClassifier):
         For the SVM: anything that :class:`SVMClassifier` takes, except "precomputed". "auto" is
         ``kernels.KL()``.
     max_components : int, optional
-        The most components for each class. By default, half of its support vectors, or up to ten.
+        The most components for each class. By default, half of its support vectors, but not
+        fewer than ten.
     C : float, default=10.0
         The SVM's cost of a margin violation.
     selection : {"svm", "medoids"}, default="svm"
@@ -123,9 +124,11 @@ class MixtureClassifier(DecodingClassifier):
         groups = None if groups is None else np.asarray(groups)[rows]
         X, weights = X[rows], weights[rows]
         with Progress(self.verbose) as progress, Threads(thread_count(self.n_jobs)) as threads:
+            progress.begin("Selecting candidates")
             family, recipe = self._recipe(X, labels.indices, weights, groups)
             training = MixtureTraining(X, labels, weights, folds, recipe)
-            mixtures, calibrator = training.best(family, progress, threads)
+            with one_blas_thread:
+                mixtures, calibrator = training.best(family, progress, threads)
         self.classes_, self.report_ = labels.classes, calibrator.report_
         self._components = replace(mixtures, rows=rows[mixtures.rows])
         self._decoding = calibrator._decoding
@@ -209,9 +212,10 @@ class MixtureClassifier(DecodingClassifier):
     def _map_rows(self, X: ArrayLike, function: Callable[[Floats], Array]) -> Array:
         self._check_fitted()
         X = self._as_dense(X, fitting=False)
-        return map_spans(
-            lambda span: function(X[span]), self._components.spans(len(X)), self.n_jobs
-        )
+        with one_blas_thread:
+            return map_spans(
+                lambda span: function(X[span]), self._components.spans(len(X)), self.n_jobs
+            )
 
     def _map_margins(self, X: ArrayLike, finish: Callable[[Floats], Array]) -> Array:
         def score(rows: Floats) -> Array:

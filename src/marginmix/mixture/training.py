@@ -32,7 +32,10 @@ class MixtureTraining:
         self._X, self._labels, self._weights, self._recipe = X, labels, weights, recipe
         self._folds, self._variants = folds, scoring_variants(labels.indices, folds)
         self._code = make_code("ovo", len(labels.classes), np.random.RandomState(0))
-        self._support: dict[int, Ints] = {}
+        self._support = {
+            variant: recipe.support(*self._training_data(variant))
+            for variant in np.union1d(self._variants, [0]).tolist()
+        }
 
     def best(
         self, family: Family, progress: Progress, threads: Threads
@@ -50,24 +53,26 @@ class MixtureTraining:
         return self._mixtures(best[0], 0), best[1]
 
     def _mixtures(self, family: Family, variant: int) -> Components:
+        data, support = self._training_data(variant), self._support[variant]
+        return self._recipe.mixtures(family, *data, support, self._code.n_classes)
+
+    def _training_data(self, variant: int) -> tuple[Floats, Ints, Floats]:
         rows = self._folds != variant - 1 if variant else slice(None)
-        data = self._X[rows], self._labels.indices[rows], self._weights[rows]
-        if variant not in self._support:
-            self._support[variant] = self._recipe.support(*data)
-        return self._recipe.mixtures(family, *data, self._support[variant], self._code.n_classes)
+        return self._X[rows], self._labels.indices[rows], self._weights[rows]
 
     def _calibrate(self, family: Family, threads: Threads) -> JointCalibrator:
         code, labels = self._code, self._labels
+        variants = np.unique(self._variants).tolist()
         margins = np.empty((len(self._X), code.n_machines), np.float32)
-        for variant in np.unique(self._variants):
-            mixtures, rows = (
-                self._mixtures(family, variant),
-                np.flatnonzero(self._variants == variant),
-            )
+
+        def score(variant: int) -> None:
+            mixtures = self._mixtures(family, variant)
+            rows = np.flatnonzero(self._variants == variant)
             for span in mixtures.spans(len(rows)):
-                margins[rows[span]] = as_margins(
-                    mixtures.class_log_likelihood(self._X[rows[span]]), code
-                )
+                likelihoods = mixtures.class_log_likelihood(self._X[rows[span]])
+                margins[rows[span]] = as_margins(likelihoods, code)
+
+        threads.run(score, variants)
         is_untested = np.bincount(labels.indices[self._variants == 0], minlength=code.n_classes) > 0
         return JointCalibrator()._fit_checked(
             code, margins, labels, self._weights, is_untested, threads

@@ -15,7 +15,7 @@ from marginmix.multiclass.decoders import DECODERS, Decoder, choose_decoder
 from marginmix.multiclass.joint import fit_as_in_paper, fit_jointly
 from marginmix.multiclass.likelihood import Sigmoids, class_scores
 from marginmix.multiclass.platt import fit_independently
-from marginmix.threads import Threads, spans
+from marginmix.threads import Threads, one_blas_thread, spans
 
 METHODS = ("joint", "independent", "paper")
 _MARGINS_A_TASK = 200_000
@@ -48,13 +48,18 @@ class Decoding(Record):
         unfitted = cls(code, decoder, sizes)
         rule, machines = unfitted._rule
         margins, labels = unfitted._in_use(margins), (np.cumsum(sizes > 0) - 1)[labels]
-        fitted = np.zeros((2, code.n_machines))
+        fitted, scale = np.zeros((2, code.n_machines)), 1.0
+        if margins.dtype == np.float64:  # whose squares could overflow
+            scale = max(margins.max(), -margins.min()) or 1.0
+            scale = 1.0 if 1e-50 < scale < 1e50 else scale
+            margins = margins if scale == 1 else margins / scale
         if method == "independent":
             fitted[:, machines] = fit_independently(rule.code, margins, labels, weights)
         else:
             fit = fit_jointly if method == "joint" else fit_as_in_paper
-            fitted[:, machines] = fit(rule, margins, labels, weights, threads)
-        return cls(code, decoder, sizes, Sigmoids(*fitted))
+            with one_blas_thread:
+                fitted[:, machines] = fit(rule, margins, labels, weights, threads)
+        return cls(code, decoder, sizes, Sigmoids(fitted[0] / scale, fitted[1]))
 
     def scores(self, margins: Floats) -> Floats:
         """Log-probabilities if there are sigmoids, and otherwise scores that rank the classes."""

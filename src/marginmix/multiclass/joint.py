@@ -10,9 +10,10 @@ from marginmix.arrays import Floats, Ints
 from marginmix.multiclass.decoders import Decoder
 from marginmix.multiclass.likelihood import CrossEntropy, Evaluation, Sigmoids, Targets
 from marginmix.multiclass.platt import fit_independently
+from marginmix.multiclass.standardising import standardise
 from marginmix.threads import Threads
 
-# Slopes are in units of the typical margin, so that the margins' scale does not matter.
+# Slopes and offsets are those of standardised margins.
 _USUAL_SLOPE = 5.0
 _SHAPE_BELOW, _SHAPE_ABOVE = 1.0, 20.0
 _SLOPE_PRECISION, _OFFSET_PRECISION = 0.3, 1.0
@@ -31,19 +32,21 @@ def fit_jointly(
     doubt = np.full(len(counts), 1 / (len(labels) + 2))
     targets = Targets(1 - doubt, doubt / (len(counts) - 1))
     cross_entropy = CrossEntropy(decoder, margins, labels, weights, targets)
-    units = np.array([[_typical_margin(decoder, margins, labels)], [1.0]])
+    standard = standardise(decoder.code, margins, labels)
     start = np.outer([_USUAL_SLOPE, 0.0], np.ones(decoder.code.n_machines))
 
-    first = cross_entropy(Sigmoids(*start / units), threads, curvature=True)
-    steps = _Preconditioner(first.curvature / [units[0] ** 2, units[0], units[1]])
+    first = cross_entropy(standard.sigmoids(start), threads, curvature=True)
+    steps = _Preconditioner(standard.curvature(first.curvature))
 
     def objective(position: Floats) -> tuple[float, Floats]:
         parameters = start + steps.to_parameters(position)
         fit: Evaluation = first
         if position.any():
-            fit = cross_entropy(Sigmoids(*parameters / units), threads)
+            fit = cross_entropy(standard.sigmoids(parameters), threads)
         penalty, penalty_gradient = _negative_log_prior(*parameters)
-        return fit.loss + penalty, steps.from_gradient(fit.gradient / units + penalty_gradient)
+        return fit.loss + penalty, steps.from_gradient(
+            standard.gradient(fit.gradient) + penalty_gradient
+        )
 
     # It takes many rows to show that a machine is of no use.
     least_slope = _USUAL_SLOPE / (1 + np.sqrt(len(labels)))
@@ -53,7 +56,7 @@ def fit_jointly(
     # Where a pass is dear, stop once the gain is too small to show in a test log-loss.
     stopping = {"ftol": np.clip(1e-10 * margins.size, 1e-8, 1e-4), "maxiter": 200}
     best = minimize(objective, origin, jac=True, method="L-BFGS-B", bounds=bounds, options=stopping)
-    return Sigmoids(*(start + steps.to_parameters(best.x)) / units)
+    return standard.sigmoids(start + steps.to_parameters(best.x))
 
 
 def fit_as_in_paper(
@@ -74,15 +77,6 @@ def fit_as_in_paper(
     start = np.concatenate(fit_independently(decoder.code, margins, labels, weights))
     best = minimize(objective, start, jac=True, method="CG", options={"maxiter": _PAPER_ITERATIONS})
     return Sigmoids(*best.x.reshape(2, -1))
-
-
-def _typical_margin(decoder: Decoder, margins: Floats, labels: Ints) -> float:
-    """The median size of a margin on a machine that involves the row's own class."""
-    code = decoder.code
-    sample = np.arange(0, len(labels), max(len(labels) // 199, 1))
-    rows, entries = np.nonzero(labels[sample, None] == code.classes)
-    sizes = abs(margins[sample[rows], code.machines[entries]])
-    return float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
 
 
 def _negative_log_prior(slopes: Floats, offsets: Floats) -> tuple[float, Floats]:

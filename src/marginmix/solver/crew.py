@@ -64,10 +64,16 @@ class Crew:
                     lead(thread, queue, n_taken)
                 finally:
                     self._has_finished[thread] = 1
-            if self._n_points >= 2 * _POINTS_A_THREAD:
-                self._assist(thread)
+            for turn in range(len(self._spaces) if is_large else 0):
+                leader = (thread + turn) % len(self._spaces)
+                while not self._has_finished[leader, 0]:
+                    self._assist(thread, leader, self._has_finished[leader])
+                    time.sleep(0)  # the leader may be waiting for this core
 
-        lead(0, queue[:0], np.zeros(1, np.int64))  # any compiling is done where Ctrl-C can stop it
+        # Calls with nothing to do, so that any compiling happens where Ctrl-C can stop it.
+        lead(0, queue[:0], np.zeros(1, np.int64))
+        if is_large := self._n_threads > 1 and self._n_points >= 2 * _POINTS_A_THREAD:
+            self._assist(0, 0, done=np.ones(1, np.int64))
         n_taken = np.zeros(1, np.int64)
         with ThreadPoolExecutor(self._n_threads) as pool:
             try:
@@ -79,11 +85,7 @@ class Crew:
         for job in jobs:
             job.result()
 
-    def _assist(self, thread: int) -> None:
-        for turn in range(len(self._spaces)):
-            leader = (thread + turn) % len(self._spaces)
-            space, has_finished = self._spaces[leader], self._has_finished[leader]
-            while not has_finished[0]:
-                shared = space.batch, space.dual, space.cache.storage
-                worker.assist(self._source, *shared, self._scratch[thread], has_finished)
-                time.sleep(0)  # the leader may be waiting for this core
+    def _assist(self, thread: int, leader: int, done: Ints) -> None:
+        space = self._spaces[leader]
+        shared = space.batch, space.dual, space.cache.storage
+        worker.assist(self._source, *shared, self._scratch[thread], done)

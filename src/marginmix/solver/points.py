@@ -65,12 +65,13 @@ def make_points(X: Matrix, centre: Floats, scale: float, dtype: Any) -> Points:
 
 
 def shifted(X: Matrix, centre: Floats) -> Matrix:
-    """``X - centre``, still sparse if X is."""
+    """``X - centre``, still sparse if X is. Sparse data may have an empty centre, for none."""
+    if not len(centre):
+        return X
     if not sparse.issparse(X):
         return X - centre
-    if centre.any():
-        X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])
-        X.sort_indices()
+    X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])
+    X.sort_indices()
     return X
 
 
@@ -101,13 +102,13 @@ class Narrowing:
     """
 
     def __init__(self, points: Points) -> None:
-        is_used = np.bincount(points.features, minlength=points.dense.shape[1]) > 0
-        n_used = np.count_nonzero(is_used)
-        self._numbers = np.where(is_used, np.cumsum(is_used) - 1, n_used).astype(np.uint32)
-        self._no_rows = _no_points(int(n_used) + 1, points.dense.dtype).dense
+        self._used = np.append(np.unique(points.features), np.iinfo(np.uint32).max)
+        self._no_rows = _no_points(len(self._used), points.dense.dtype).dense
 
     def __call__(self, points: Points) -> Points:
-        return points._replace(dense=self._no_rows, features=self._numbers[points.features])
+        numbers = np.searchsorted(self._used, points.features)
+        numbers[self._used[numbers] != points.features] = len(self._used) - 1
+        return points._replace(dense=self._no_rows, features=numbers.astype(np.uint32))
 
 
 @entry

@@ -6,14 +6,17 @@ out. Every solve starts from an earlier solution and shares the working set and 
 
 from typing import NamedTuple
 
+import numpy as np
+
 from marginmix.arrays import Floats, Ints
-from marginmix.simd import atomics, entry, helper
+from marginmix.simd import atomics, entry, helper, inlined
 from marginmix.solver import cache, gradient, working_set
-from marginmix.solver.descent import CONVERGED, IMPRECISE, Goal, Limits, Workspace, solve
+from marginmix.solver.descent import CONVERGED, IMPRECISE, UNSOLVED, Goal, Limits, Workspace, solve
 from marginmix.solver.dual import Dual, bias, first_points, set_bounds, start_from_zero
 from marginmix.solver.source import RowSource
 
 NO_FOLD = -2
+_FOLD_ERROR_A_SPREAD = 0.02
 _IDLE_POLLS = 200_000
 
 
@@ -59,39 +62,53 @@ def lead(
     results: Results,
 ) -> None:
     """Solve machines from ``queue`` until none is left."""
-    while True:
+    while not atomics.read(limits.stop, 0):
         turn = atomics.fetch_add(n_taken, 0, 1)
         if turn >= len(queue):
             return
-        machine = queue[turn]
-        n_points = start_from_zero(space.dual, _gather_points(machines, machine, space.dual))
-        dual = first_points(space.dual, n_points)
-        cache.clear(space.cache, n_points)
-        working_set.empty(space.working, n_points)
-        size, level, most_steps = 0, 0.0, limits.most_steps
-        n_costs, n_variants, _ = results.outcomes.shape
-        for solution in range(n_costs * n_variants):
-            cost, variant = solution // n_variants, solution % n_variants
-            if solution:
-                growth = 1.0 if variant else machines.costs[cost] / machines.costs[cost - 1]
-                _restart(dual, full_solution, growth)
-            held_out = variant - 1 if variant else NO_FOLD
-            set_bounds(dual, machines.costs[cost], machines.weights, machines.folds, held_out)
-            goal = Goal(limits.fold_tolerance if variant else limits.tolerance, most_steps, level)
-            gap = results.gaps[cost, variant][machine:]
-            outcome, n_steps, size = solve(source, dual, space, size, scratch, limits, goal, gap)
+        _solve_machine(
+            source, machines, queue[turn], limits, space, scratch, full_solution, results
+        )
+
+
+@inlined
+def _solve_machine(
+    source: RowSource,
+    machines: Machines,
+    machine: int,
+    limits: Limits,
+    space: Workspace,
+    scratch: gradient.Scratch,
+    full_solution: Floats,
+    results: Results,
+) -> None:
+    n_points = start_from_zero(space.dual, _gather_points(machines, machine, space.dual))
+    dual = first_points(space.dual, n_points)
+    cache.clear(space.cache, n_points)
+    working_set.empty(space.working, n_points)
+    size, level, most_steps, fold_tolerance = 0, 0.0, limits.most_steps, limits.fold_tolerance
+    for cost, C in enumerate(machines.costs):
+        for variant in range(results.outcomes.shape[1]):
+            if variant or cost:
+                _restart(dual, full_solution, 1.0 if variant else C / machines.costs[cost - 1])
+            set_bounds(
+                dual, C, machines.weights, machines.folds, variant - 1 if variant else NO_FOLD
+            )
+            goal = Goal(fold_tolerance if variant else limits.tolerance, most_steps, level)
+            live_gap = results.gaps[cost, variant, machine : machine + 1]
+            outcome, n_steps, size = solve(
+                source, dual, space, size, scratch, limits, goal, live_gap
+            )
             results.outcomes[cost, variant, machine] = outcome
             results.steps[cost, variant, machine] = n_steps
-            if atomics.read(limits.stop, 0):
+            if outcome == UNSOLVED or (outcome == IMPRECISE and limits.can_refine):
                 return
-            if outcome == IMPRECISE and limits.can_refine:
-                break
             _record(dual, results, cost, variant, machine)
-            if not variant:
+            if variant == 0:
                 level = results.biases[cost, variant, machine]
-                for point in range(n_points):
-                    full_solution[0, point] = dual.coef[point]
-                    full_solution[1, point] = dual.gradient[point]
+                # Calibration reads differences between margins, however small those are.
+                fine_enough = _FOLD_ERROR_A_SPREAD * _keep_solution(dual, full_solution)
+                fold_tolerance = min(max(fine_enough, limits.tolerance), limits.fold_tolerance)
                 if outcome != CONVERGED:  # what follows is as hopeless, and not worth as long
                     most_steps = min(most_steps, max(limits.most_steps // 30, 100 * n_points))
 
@@ -123,6 +140,17 @@ def _gather_points(machines: Machines, machine: int, dual: Dual) -> int:
             )
             n_points += 1
     return n_points
+
+
+@helper
+def _keep_solution(dual: Dual, full_solution: Floats) -> float:
+    """Copy the solution for ``_restart``, and return the standard deviation of its margins."""
+    total = squares = 0.0
+    for point in range(len(dual.rows)):
+        full_solution[0, point], full_solution[1, point] = dual.coef[point], dual.gradient[point]
+        margin = dual.labels[point] - dual.gradient[point]
+        total, squares = total + margin, squares + margin * margin
+    return np.sqrt(max(squares / len(dual.rows) - (total / len(dual.rows)) ** 2, 0.0))
 
 
 @helper

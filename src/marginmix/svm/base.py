@@ -81,16 +81,18 @@ class BaseSVM(DecodingClassifier):
             training = problem.train(kernel, [self.C_], self._settings(progress))
             self._note_convergence(training)
             found, precise = training.expansion(), training.precise
-            if self.calibration is not None:
+            if self.calibration is None:
+                del training  # its memory makes room for what follows
+                sizes = totals(problem.labels.indices, problem.weights, problem.code.n_classes)
+                decoding = Decoding(problem.code, decoder, sizes)
+            else:
                 progress.begin("Calibrating")
                 calibrator = self._new_calibrator()
                 with Threads(thread_count(self.n_jobs)) as threads:
-                    problem.calibrate(calibrator, training.out_of_fold_margins(threads), threads)
+                    margins = training.out_of_fold_margins(threads)
+                    del training
+                    problem.calibrate(calibrator, margins, threads)
                 self.report_, decoding = calibrator.report_, calibrator._decoding
-            else:
-                sizes = totals(problem.labels.indices, problem.weights, problem.code.n_classes)
-                decoding = Decoding(problem.code, decoder, sizes)
-            del training  # its copy of the data makes room for the support vectors
             self._machines = problem.keep(kernel, found, precise, rng)
         self.classes_, self.class_weight_ = problem.labels.classes, problem.class_weights
         self._decoding = decoding
@@ -147,7 +149,8 @@ class BaseSVM(DecodingClassifier):
     @property
     def intercept_(self) -> Floats:
         biases = self._machines.expansion.biases
-        return biases - self.coef_ @ self._linear.centre if hasattr(self, "_linear") else biases
+        is_shifted = hasattr(self, "_linear") and len(self._linear.centre)
+        return biases - self.coef_ @ self._linear.centre if is_shifted else biases
 
     @property
     def coef_(self) -> Matrix:

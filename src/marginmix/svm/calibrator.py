@@ -1,5 +1,6 @@
 """Calibration of margins from any library."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -87,7 +88,14 @@ class JointCalibrator(DecodingClassifier):
             margins, weights = margins[rows], weights[rows]
             labels = Labels(labels.classes, labels.indices[rows])
         with Threads(thread_count(self.n_jobs)) as threads:
-            return self._fit_checked(code, margins, labels, weights, False, threads)
+            self._fit_checked(code, margins, labels, weights, False, threads)
+        if len(margins) >= 50 and self.report_.accuracy < 0.6 / code.n_classes:
+            warnings.warn(
+                "These margins predict worse than chance. Check their order, and that a positive "
+                "margin favours the code's +1 classes.",
+                stacklevel=2,
+            )
+        return self
 
     def _fit_checked(
         self,

@@ -22,8 +22,9 @@ class SVMClassifier(BaseSVM):
     C : float or "auto", default="auto"
         The cost of a margin violation. "auto" is 1.
     kernel : str or callable, default="auto"
-        "rbf" (which "auto" means), "linear", "poly", "sigmoid", "precomputed", or a function that
-        returns the kernel matrix between the rows of its two arguments.
+        "rbf" (which "auto" means), "linear", "poly", "sigmoid", "precomputed", a kernel object
+        such as ``kernels.KL()``, or a function that returns the kernel matrix between the rows of
+        its two arguments.
     gamma : float or {"variance", "scale", "auto"}, default="variance"
         The kernel's coefficient. "variance" is one over the sum of the columns' weighted
         variances. It equals "scale" on centred data, and ignores offsets.
@@ -69,6 +70,8 @@ class SVMClassifier(BaseSVM):
     calibrator_ : JointCalibrator
     code_ : ndarray of shape (n_classes, n_machines)
     decoder_ : str
+    kernel_ : object
+        The fitted copy of a kernel object.
     C_, gamma_ : float
         The values used. ``gamma_`` is None for a kernel without one.
     support_, support_vectors_, n_support_, intercept_, coef_, class_weight_, n_iter_, fit_status_

@@ -9,6 +9,7 @@ from sklearn.utils.validation import validate_data
 
 from marginmix.arrays import ArrayLike, Matrix
 from marginmix.errors import ScaleWarning
+from marginmix.kernels.vector import columns_of_sparse
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _DOMINANT_VARIANCE = 1e4
@@ -53,9 +54,10 @@ def column_name(estimator: BaseEstimator, column: int) -> str:
 
 def warn_of_dominant_columns(estimator: BaseEstimator, sample: Matrix) -> None:
     if sparse.issparse(sample):
-        columns = np.flatnonzero(np.bincount(sample.indices) > sample.shape[0] / 2)
+        used, counts = np.unique(sample.indices, return_counts=True)
+        columns = used[counts > sample.shape[0] / 2]
         rest = np.square(sample.data[~np.isin(sample.indices, columns)]).sum() / sample.shape[0]
-        variances = np.append(sample[:, columns].toarray().var(axis=0, dtype=np.float64), rest)
+        variances = np.append(columns_of_sparse(sample, columns).var(axis=0), rest)
     else:
         columns, variances = np.arange(sample.shape[1]), sample.var(axis=0, dtype=np.float64)
     order = np.argsort(variances)[np.count_nonzero(variances == 0) :]

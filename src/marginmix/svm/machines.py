@@ -57,7 +57,7 @@ class TrainedMachines(Record):
             return
         if not isinstance(self.kernel, VectorKernel | EmbeddedKernel) or self.neighbourhood is None:
             raise ValueError("the kernel is missing")
-        self.kernel.check(n_features)
+        self.kernel.check(self.support_vectors)
         self.neighbourhood.check(self.support_vectors)
         vectors = self.support_vectors
         values = vectors.data if sparse.issparse(vectors) else vectors.reshape(-1)
