@@ -25,8 +25,14 @@ def tables():
         accuracies = result.accuracy, em.score(X_test, y_test), svc.score(X_test, y_test)
         sizes = ours.n_components_.sum(), len(svc.support_)
         rows.append(
-            [name, *(f"{100 * value:.1f}" for value in accuracies), *sizes]
-            + [f"{sizes[0] / sizes[1]:.2f}", f"{result.calibration_error:.3f}", f"{seconds:.1f}"]
+            [
+                name,
+                *(f"{100 * value:.1f}" for value in accuracies),
+                *sizes,
+                f"{sizes[0] / sizes[1]:.2f}",
+                f"{result.calibration_error:.3f}",
+                f"{seconds:.1f}",
+            ]
         )
     header = ["", "mixture, %", "EM, %", "SVC, %", "components", "support vectors", "ratio"]
     print_table("Test accuracy and size", [*header, "calibration error", "fit, s"], rows)
@@ -55,10 +61,10 @@ def occupancy():
                 [
                     f"{name} ({1 + np.count_nonzero(np.diff(test.y))} segments)" * (number == 0),
                     title,
+                    f"{100 * np.mean(labels == test.y):.1f}",
+                    f"{mm.metrics.boundary_f1(test.y, labels, tolerance=2):.2f}",
+                    1 + np.count_nonzero(np.diff(labels)),
                 ]
-                + [f"{100 * np.mean(labels == test.y):.1f}"]
-                + [f"{mm.metrics.boundary_f1(test.y, labels, tolerance=2):.2f}"]
-                + [1 + np.count_nonzero(np.diff(labels))]
             )
     print_table("Occupancy", ["", "", "frames right, %", "boundary F1", "segments"], rows)
 

@@ -90,9 +90,10 @@ def test_the_default_width_works_in_few_and_many_dimensions(n_features):
 
 def test_units_and_repeated_rows_do_not_wreck_the_width():
     (X, y), (X_test, y_test) = rings(400, 0), rings(1000, 1)
-    model = mm.MixtureClassifier().fit(X.repeat(3, axis=0) * [1, 1e6], y.repeat(3))
-    usual = mm.MixtureClassifier().fit(X, y).score(X_test, y_test)
-    assert model.score(X_test * [1, 1e6], y_test) > usual - 0.03
+    usual = Gaussian().fit(X, y).sigma_
+    repeated = Gaussian().fit(X.repeat(3, axis=0) * [1, 1e6], y.repeat(3)).sigma_
+    assert_allclose(repeated, usual * [1, 1e6], rtol=0.25)
+    assert mm.MixtureClassifier().fit(X * [1, 1e6], y).score(X_test * [1, 1e6], y_test) > 0.85
 
 
 def test_closed_form_divergence_matches_the_integral():

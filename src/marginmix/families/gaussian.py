@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
-from marginmix.arrays import ArrayLike, Floats, Ints, expect_array
+from marginmix.arrays import ArrayLike, Bools, Floats, Ints, expect_array
 from marginmix.families.background import DiagonalMixture
 
 _SAMPLE_ROWS, _HELD_OUT_ROWS = 2000, 500
@@ -51,7 +51,7 @@ class Gaussian(BaseEstimator):
         is_shaped = sigma.dtype.kind in "fiu" and sigma.shape in ((), X.shape[1:])
         if not is_shaped or not ((sigma > 0) & np.isfinite(sigma)).all():
             raise ValueError(
-                f"sigma must be 'cv', a positive number or one for each feature; got {self.sigma!r}."
+                f"sigma must be 'cv', or a positive number, or one a feature; got {self.sigma!r}."
             )
         self.sigma_ = np.full(X.shape[1], sigma, np.float64)
         return self
@@ -106,7 +106,7 @@ def _cross_validated_widths(
     held, X = rows[:_HELD_OUT_ROWS], X - X[rows[0]]
     weights = np.ones(len(X)) if weights is None else np.asarray(weights, np.float64)
 
-    def same(values: ArrayLike) -> Floats:
+    def same(values: ArrayLike) -> Bools:
         return np.asarray(values)[held, None] == np.asarray(values)[rows]
 
     spreads = X[rows].std(axis=0)

@@ -91,7 +91,7 @@ def _choose_svm(
 
 
 def _mixture(C: float | None, **settings: Any) -> MixtureClassifier:
-    return MixtureClassifier(**settings, **({} if C is None else {"C": C}))
+    return MixtureClassifier(**settings) if C is None else MixtureClassifier(C=C, **settings)
 
 
 def _train_segmenter(

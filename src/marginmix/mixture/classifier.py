@@ -139,7 +139,7 @@ class MixtureClassifier(DecodingClassifier):
         return self._map_rows(X, lambda rows: self._components.class_log_likelihood(rows))
 
     def frame_scores(self, X: ArrayLike) -> Floats:
-        """Calibrated log-likelihoods up to a constant for each row: log-posteriors less log-priors."""
+        """Calibrated log-likelihoods, up to a constant a row: log-posteriors less log-priors."""
         scores, sizes = self.predict_log_proba(X), self._decoding.class_sizes
         scores -= np.log(np.where(sizes > 0, sizes, 1))
         return scores

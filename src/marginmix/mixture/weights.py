@@ -72,7 +72,8 @@ def fit_weights(criterion: Criterion, budgets: Ints, uniform: bool) -> Floats:
     While a class is over its budget, it loses the fifth of its components that it misses least.
     """
     result = np.zeros(len(criterion.classes))
-    kept, weights = np.arange(len(result)), np.ones(len(result))
+    kept = np.arange(len(result))
+    weights: Floats = np.ones(len(result))
     while True:
         weights = weights / criterion.class_sums(weights)
         if not uniform:

@@ -1,7 +1,7 @@
 """A fitted rule from margins to a score for each class."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from types import EllipsisType
 from typing import Self
 
@@ -41,6 +41,7 @@ class Decoding(Record):
         labels: Ints,
         weights: Floats,
         threads: Threads,
+        noise: float,
     ) -> Self:
         """Calibrate on rows whose weights are positive. Only the weights' ratios matter."""
         weights = weights / weights.mean()
@@ -56,7 +57,7 @@ class Decoding(Record):
         if method == "independent":
             fitted[:, machines] = fit_independently(rule.code, margins, labels, weights)
         else:
-            fit = fit_jointly if method == "joint" else fit_as_in_paper
+            fit = partial(fit_jointly, noise=noise) if method == "joint" else fit_as_in_paper
             with one_blas_thread:
                 fitted[:, machines] = fit(rule, margins, labels, weights, threads)
         return cls(code, decoder, sizes, Sigmoids(fitted[0] / scale, fitted[1]))

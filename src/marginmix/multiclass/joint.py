@@ -22,9 +22,12 @@ _PAPER_ITERATIONS = 5
 
 
 def fit_jointly(
-    decoder: Decoder, margins: Floats, labels: Ints, weights: Floats, threads: Threads
+    decoder: Decoder, margins: Floats, labels: Ints, weights: Floats, threads: Threads, noise: float
 ) -> Sigmoids:
-    """The most probable sigmoids, under a prior that ties the slopes together."""
+    """The most probable sigmoids, under a prior that ties the slopes together.
+
+    Differences between margins that are not well above ``noise`` are not magnified.
+    """
     counts = np.bincount(labels)
     # A tiny class would be outweighed by the prior, and never be predicted.
     weights = weights * np.maximum(FEWEST_TRUSTED_ROWS / counts, 1)[labels]
@@ -32,7 +35,7 @@ def fit_jointly(
     doubt = np.full(len(counts), 1 / (len(labels) + 2))
     targets = Targets(1 - doubt, doubt / (len(counts) - 1))
     cross_entropy = CrossEntropy(decoder, margins, labels, weights, targets)
-    standard = standardise(decoder.code, margins, labels)
+    standard = standardise(decoder.code, margins, labels, least_unit=3 * noise)
     start = np.outer([_USUAL_SLOPE, 0.0], np.ones(decoder.code.n_machines))
 
     first = cross_entropy(standard.sigmoids(start), threads, curvature=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from marginmix.arrays import Floats, Ints, totals
+from marginmix.arrays import Array, Floats, Ints, totals
 from marginmix.multiclass.codes import Code
 from marginmix.multiclass.folds import rows_by_class
 from marginmix.multiclass.likelihood import Sigmoids
@@ -39,14 +39,14 @@ class Standardisation(NamedTuple):
         return np.array([squares / self.units**2, centred / self.units, ones])
 
 
-def standardise(code: Code, margins: Floats, labels: Ints) -> Standardisation:
+def standardise(code: Code, margins: Floats, labels: Ints, least_unit: float) -> Standardisation:
     counts, machines, n_machines = np.bincount(labels), code.machines, code.n_machines
     places = (np.cumsum(counts) - counts)[:, None] + np.outer(
         counts, range(_ROWS_A_CLASS)
     ) // _ROWS_A_CLASS
     sample = margins[rows_by_class(labels)[places][code.classes], machines[:, None]]
 
-    def mean_of_medians(values: Floats, entries: Floats) -> Floats:
+    def mean_of_medians(values: Floats, entries: Array) -> Floats:
         medians = np.sort(values, axis=1)[:, _ROWS_A_CLASS // 2]
         return totals(machines, entries * medians, n_machines) / totals(
             machines, entries, n_machines
@@ -62,4 +62,4 @@ def standardise(code: Code, margins: Floats, labels: Ints) -> Standardisation:
     own = mean_of_medians(abs(sample - origins[machines, None]), abs(code.signs))
     common = np.median(own[own > 0]) if own.any() else 1.0
     units = np.clip(common, own / _OWN_UNIT_RATIO, own * _OWN_UNIT_RATIO)
-    return Standardisation(origins, np.where(own > 0, units, common))
+    return Standardisation(origins, np.maximum(np.where(own > 0, units, common), least_unit))

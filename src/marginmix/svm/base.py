@@ -91,7 +91,7 @@ class BaseSVM(DecodingClassifier):
                 with Threads(thread_count(self.n_jobs)) as threads:
                     margins = training.out_of_fold_margins(threads)
                     del training
-                    problem.calibrate(calibrator, margins, threads)
+                    problem.calibrate(calibrator, margins, threads, self.tol)
                 self.report_, decoding = calibrator.report_, calibrator._decoding
             self._machines = problem.keep(kernel, found, precise, rng)
         self.classes_, self.class_weight_ = problem.labels.classes, problem.class_weights

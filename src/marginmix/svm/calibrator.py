@@ -105,11 +105,15 @@ class JointCalibrator(DecodingClassifier):
         weights: Floats,
         is_untested: Bools | bool,
         threads: Threads,
+        noise: float = 0.0,
     ) -> Self:
-        """``is_untested`` marks the classes whose margins are not out of fold."""
+        """``is_untested`` marks the classes whose margins are not out of fold.
+
+        ``noise`` is the error that the solver leaves in the margins.
+        """
         decoder = choose_decoder(self.decoder, code, calibrated=True)
         rows = (margins, labels.indices, weights)
-        decoding = Decoding.fit(code, decoder, self.method, *rows, threads)
+        decoding = Decoding.fit(code, decoder, self.method, *rows, threads, noise)
         counts: Ints = np.bincount(labels.indices, minlength=code.n_classes)
         small_classes = labels.classes[(counts < FEWEST_TRUSTED_ROWS) | is_untested]
         self.report_ = OutOfFoldReport.of(decoding, *rows, small_classes, threads)

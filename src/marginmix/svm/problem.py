@@ -64,7 +64,9 @@ class Problem:
         variants = None if self.folds is None else scoring_variants(labels, self.folds)
         return Training(partial(kernel.on_training_rows, self.X), machines, variants, settings)
 
-    def calibrate(self, calibrator: JointCalibrator, margins: Floats, threads: Threads) -> None:
+    def calibrate(
+        self, calibrator: JointCalibrator, margins: Floats, threads: Threads, tol: float
+    ) -> None:
         """Fit ``calibrator`` to the out-of-fold ``margins``, which this may change."""
         assert self.folds is not None
         labels, code = self.labels.indices, self.code
@@ -75,7 +77,9 @@ class Problem:
         for row in np.flatnonzero(is_alone):
             margins[row, code.machines[code.classes == labels[row]]] = 0
         is_untested = np.bincount(labels[in_sample], minlength=code.n_classes) > 0
-        calibrator._fit_checked(code, margins, self.labels, self.weights, is_untested, threads)
+        calibrator._fit_checked(
+            code, margins, self.labels, self.weights, is_untested, threads, noise=tol
+        )
 
     def keep(
         self, kernel: Kernel, found: Expansion, precise: bool, rng: np.random.RandomState

@@ -111,9 +111,8 @@ class SVMClassifierCV(BaseSVM):
                 training = sample.train(self._make_kernel(sample, gamma), costs, settings)
                 for cost, C in enumerate(costs):
                     calibrator = self._new_calibrator()
-                    sample.calibrate(
-                        calibrator, training.out_of_fold_margins(threads, cost), threads
-                    )
+                    margins = training.out_of_fold_margins(threads, cost)
+                    sample.calibrate(calibrator, margins, threads, self.tol)
                     tried.append(
                         (C, gamma, calibrator.report_.log_loss, calibrator.report_.accuracy)
                     )
