@@ -104,7 +104,8 @@ def test_libsvm_files_and_models_saved_from_python(run, blobs):
     run("train data.svm -o svm.mmx")
     mm.save(mm.SVMClassifier().fit(X, y.astype(float)), "array.mmx")
     mm.save(mm.SVMClassifier().fit(pd.DataFrame(X, columns=list("wxyz")), y), "frame.mmx")
-    for name in ("svm", "array", "frame"):
+    run("train data.svm -o mixture.mmx --model mixture")
+    for name in ("svm", "mixture", "array", "frame"):
         scores = [
             json.loads(run(f"evaluate {name}.mmx data.{kind} --json")) for kind in ("svm", "csv")
         ]
@@ -121,6 +122,7 @@ def test_libsvm_files_and_models_saved_from_python(run, blobs):
         ("train train.csv -o m.mmx -C -1", 1, "C must be"),
         ("train train.csv -o m.mmx --kernel gauss", 1, "kernel must be"),
         ("train train.csv -o m.mmx -C big", 2, "Invalid value for '-C'"),
+        ("train train.csv -o m.mmx --kernel kl --gamma 1", 1, "--gamma applies only"),
         ("train train.csv", 2, "Missing option"),
         ("predict train.csv test.csv", 1, "not a marginmix model"),
         ("info .", 1, "directory"),

@@ -96,6 +96,24 @@ def test_units_and_repeated_rows_do_not_wreck_the_width():
     assert mm.MixtureClassifier().fit(X * [1, 1e6], y).score(X_test * [1, 1e6], y_test) > 0.85
 
 
+def test_discrete_features_and_stand_in_values_do_not_wreck_the_width():
+    rng = np.random.default_rng(0)
+    bits, y = rng.integers(2, size=(600, 3)), np.arange(600) % 3
+    assert (
+        mm.MixtureClassifier().fit(bits, bits.sum(axis=1) % 2).score(bits, bits.sum(axis=1) % 2)
+        == 1
+    )
+    X = rng.normal(size=(600, 2)) + 3 * y[:, None]
+    X[::100] = 99999
+    assert mm.MixtureClassifier().fit(X, y).score(X, y) > 0.95
+
+
+def test_frame_scores_do_not_depend_on_the_priors(mixture):
+    X = rings(20, 1)[0]
+    shifts = mixture.with_priors([98, 1, 1]).frame_scores(X) - mixture.frame_scores(X)
+    assert_allclose(np.ptp(shifts, axis=1), 0, atol=1e-9)
+
+
 def test_closed_form_divergence_matches_the_integral():
     points = Gaussian(0.7).fit([[0.0]]).divergence_coordinates([[0.3], [1.4]])
     p, q = stats.norm(0.3, 0.7), stats.norm(1.4, 0.7)

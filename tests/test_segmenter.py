@@ -78,6 +78,29 @@ def test_every_form_of_streams_gives_the_same_answer(segmenter):
         assert list(map(list, result)) == list(map(list, expected))
 
 
+@pytest.mark.parametrize("n_stray", [1, 5, 12])
+def test_a_stray_label_does_not_take_over(n_stray):
+    X, y = stream(1500, 0)
+    y[5 : 5 + n_stray] = "oops"
+    assert mm.Segmenter().fit(X, y).score(*stream(3000, 99)) > 0.92
+
+
+def test_columns_are_checked_by_name():
+    X, y = stream(500, 0)
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    wrapped = mm.Segmenter(mm.MixtureClassifier().fit(frame, y), transitions=0.95).fit()
+    for model in (mm.Segmenter().fit([frame], [y]), wrapped):
+        assert model.score(frame, y) > 0.9
+        with pytest.raises(ValueError, match=r"stream 1 has the columns \['b', 'a'\]"):
+            model.predict([frame, frame[["b", "a"]]])
+
+
+def test_one_channel_may_be_a_flat_array():
+    X, y = stream(500, 0)
+    model = mm.Segmenter().fit(X[:, 0], y == "rest")
+    assert model.segment(X[:, 0].tolist()) == model.segment([X[:, :1]])[0]
+
+
 def test_learning_from_pieces():
     rng, labels = np.random.default_rng(0), np.arange(30) % 3
     pieces = [CENTRES[label] + rng.normal(size=(20, 2)) for label in labels]
@@ -144,6 +167,7 @@ GOOD = np.ones((4, 2))
         ([np.ones((4, 3)), GOOD], "stream 0 has 3"),
         ([np.ones((4, 3))], "stream 0 has 3 channels, but the model takes 2"),
         ([GOOD, [["a", "b"]]], "stream 1 is not an array of numbers"),
+        (GOOD.tolist(), "one stream or many"),
         ([], "At least one stream"),
     ],
 )

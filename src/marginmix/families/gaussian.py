@@ -13,6 +13,7 @@ from marginmix.arrays import ArrayLike, Bools, Floats, Ints, expect_array
 from marginmix.families.background import DiagonalMixture
 
 _SAMPLE_ROWS, _HELD_OUT_ROWS = 2000, 500
+_FEW_COPIES = 5
 _BACKGROUND_COMPONENTS = 10
 _WIDENINGS = 1.2 * 1.3 ** np.arange(8)
 
@@ -103,21 +104,28 @@ def _cross_validated_widths(
     X: Floats, y: ArrayLike, weights: ArrayLike, groups: ArrayLike
 ) -> Floats:
     rows = np.random.default_rng(0).permutation(len(X))[:_SAMPLE_ROWS]
-    held, X = rows[:_HELD_OUT_ROWS], X - X[rows[0]]
+    held, X = rows[:_HELD_OUT_ROWS], X - np.median(X[rows], axis=0)
     weights = np.ones(len(X)) if weights is None else np.asarray(weights, np.float64)
 
     def same(values: ArrayLike) -> Bools:
         return np.asarray(values)[held, None] == np.asarray(values)[rows]
 
-    spreads = X[rows].std(axis=0)
+    # Stand-ins for missing values, such as 9999, must not set the scale.
+    trimmed = np.clip(X[rows], *np.percentile(X[rows], [2.5, 97.5], axis=0, method="nearest"))
+    spreads = np.where(np.ptp(trimmed, axis=0) > 0, trimmed.std(axis=0), X[rows].std(axis=0))
     if not spreads.any():
         return np.ones(X.shape[1])
     overall = np.sqrt(np.mean(spreads**2))
     results = []
     for units in (np.full(len(spreads), overall), np.where(spreads > 0, spreads, overall)):
         distances = cdist(X[held] / units, X[rows] / units, "sqeuclidean")
-        # A row's copies would make the narrowest width look best.
-        votes = weights[rows] * (distances > 0) * (True if groups is None else ~same(groups))
+        # A few copies of a row would make the narrowest width look best. Many mean discrete
+        # features, which new rows will repeat too.
+        is_copy = distances == 0
+        is_out = np.where(
+            is_copy.sum(axis=1, keepdims=True) > _FEW_COPIES, held[:, None] == rows, is_copy
+        )
+        votes = weights[rows] * ~(is_out if groups is None else is_out | same(groups))
         own_votes = None if y is None else votes * same(y)
         loss, width = _best_width(distances, votes, own_votes, weights[held], X.shape[1])
         results.append((loss + (np.log(units).sum() if y is None else 0), width * units))
@@ -128,13 +136,16 @@ def _best_width(
     distances: Floats, votes: Floats, own_votes: Floats | None, weights: Floats, n_features: int
 ) -> tuple[float, float]:
     """The least held-out loss, and its width. ``votes`` weights each model for each row."""
-    typical = np.sqrt(distances.mean())
+    typical = np.sqrt(np.median(distances[distances > 0]))
     judged = (votes if own_votes is None else own_votes).any(axis=1) & (weights > 0)
     if not judged.any():
         return 0.0, typical / 4
     distances, votes = np.where(votes > 0, distances, np.inf)[judged], votes[judged]
     nearest = distances.min(axis=1)
-    beyond, weights = (distances - nearest[:, None]).astype(np.float32), weights[judged]
+    beyond, weights = (
+        np.minimum(distances - nearest[:, None], 1e20).astype(np.float32),
+        weights[judged],
+    )
     own_votes = None if own_votes is None else own_votes[judged]
 
     def loss(log_width: float) -> float:

@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from marginmix.arrays import Array, Floats, Ints
 from marginmix.io.delimited import is_number
 from marginmix.io.reading import read
-from marginmix.jobs.models import classifier_of, columns_of, scalers_of
+from marginmix.jobs.models import classifier_of, columns_of, in_form_for, scalers_of
 from marginmix.metrics.probabilities import Outcomes
 
 
@@ -26,9 +25,8 @@ class Application:
         warnings.filterwarnings("ignore", "X does not have valid feature names")
         X = self.data.X
         for scaler in scalers_of(model):
-            takes_sparse = scaler.__sklearn_tags__().input_tags.sparse
-            X = scaler.transform(X.toarray() if sparse.issparse(X) and not takes_sparse else X)
-        self._X = X
+            X = scaler.transform(in_form_for(scaler, X))
+        self._X = X if hasattr(model, "segment") else in_form_for(self._classifier, X)
         if priors:
             if not hasattr(self._classifier, "with_priors"):
                 raise ValueError("--prior needs a calibrated classifier")

@@ -2,8 +2,11 @@
 
 from typing import Any
 
+from scipy import sparse
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
+from marginmix.arrays import Matrix
 from marginmix.io.dataset import Columns
 
 
@@ -45,6 +48,10 @@ def classifier_of(model: Any) -> Any:
 def scalers_of(model: Any) -> list[Any]:
     steps = model.steps[:-1] if isinstance(model, Pipeline) else []
     return [step for _, step in steps if step not in (None, "passthrough")]
+
+
+def in_form_for(estimator: Any, X: Matrix) -> Matrix:
+    return X.toarray() if sparse.issparse(X) and not get_tags(estimator).input_tags.sparse else X
 
 
 def columns_of(model: Any) -> Columns:

@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from marginmix.arrays import Matrix
 from marginmix.io.dataset import Dataset
 from marginmix.io.delimited import is_number
+from marginmix.jobs.models import in_form_for
 from marginmix.jobs.streams import as_frames, stream_rows
 from marginmix.kernels import KL, Fisher, Phi
 from marginmix.kernels.moments import resolve_gamma
@@ -52,7 +53,7 @@ def train(kind: str, data: Dataset, C: float | None, settings: dict[str, Any]) -
             classifier = _choose_svm(X, data, C, **settings)
         else:
             classifier = _mixture(C, **settings)
-            X = X.toarray() if sparse.issparse(X) else X
+        X = in_form_for(classifier, X)
         classifier.fit(X, data.y, groups=data.groups).verbose = False
         model = Pipeline([*steps, (str(kind), classifier)])
     # Only a segmenter needs the groups again: they are its streams.
@@ -75,6 +76,8 @@ def _choose_svm(
     width = "variance" if gamma is None else float(gamma) if is_number(gamma) else gamma
     model = SVMClassifier(C="auto" if C is None else C, gamma=width, **settings)
     check_parameters(model)
+    if gamma is not None and not model._has_gamma:
+        raise ValueError("--gamma applies only to the rbf, poly and sigmoid kernels")
     if C is not None and (gamma is not None or not model._has_gamma):
         return model
     search = SVMClassifierCV(

@@ -56,6 +56,8 @@ def boundary_f1(true: ArrayLike, predicted: ArrayLike, tolerance: int = 0) -> fl
     A predicted change is right if it is within ``tolerance`` frames of a true one that no other
     has matched. Takes two streams' labels, or two lists of them. With no changes at all it is 1.
     """
+    if tolerance < 0:
+        raise ValueError(f"tolerance must not be negative; got {tolerance!r}.")
     n_matched = n_changes = 0
     for number, pair in enumerate(_pairs(true, predicted)):
         if len(pair[0]) != len(pair[1]):
@@ -78,10 +80,15 @@ def _run_starts(labels: Array) -> Array:
 
 
 def _pairs(true: ArrayLike, predicted: ArrayLike) -> Iterator[list[Array]]:
-    """The labels of each stream. A string is a sequence of characters."""
+    """The labels of each stream. A lone string is a sequence of characters."""
     if not any(np.ndim(item) for item in itertools.islice(true, 1)):
         true, predicted = [true], [predicted]
     if len(true) != len(predicted):
         raise ValueError(f"There are {len(true)} true streams and {len(predicted)} predicted.")
     for pair in zip(true, predicted, strict=True):
-        yield [np.asarray(list(labels) if isinstance(labels, str) else labels) for labels in pair]
+        arrays = [
+            np.asarray(list(labels) if isinstance(labels, str) else labels) for labels in pair
+        ]
+        if any(labels.ndim != 1 for labels in arrays):
+            raise ValueError("Expected two sequences of labels, or two lists of such sequences.")
+        yield arrays

@@ -140,12 +140,19 @@ class MixtureClassifier(DecodingClassifier):
 
     def frame_scores(self, X: ArrayLike) -> Floats:
         """Calibrated log-likelihoods, up to a constant a row: log-posteriors less log-priors."""
-        scores, sizes = self.predict_log_proba(X), self._decoding.class_sizes
-        scores -= np.log(np.where(sizes > 0, sizes, 1))
+        scores, decoding = self.predict_log_proba(X), self._decoding
+        priors = decoding.class_sizes
+        # The probabilities of a class too small to trust are lifted already.
+        trusted = np.where(np.isin(self.classes_, self.report_.small_classes), priors.max(), priors)
+        if decoding.priors is not None:
+            trusted *= decoding.priors / np.where(priors > 0, priors, 1)
+        scores -= np.log(np.where(trusted > 0, trusted, 1))
         return scores
 
     def explain(self, X: ArrayLike, top: int = 3) -> Explanation:
         """The ``top`` training samples behind each prediction."""
+        if top < 1:
+            raise ValueError(f"top must be at least 1; got {top!r}.")
 
         def best_components(rows: Floats) -> Floats:
             mixtures = self._components

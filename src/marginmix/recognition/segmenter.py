@@ -15,6 +15,7 @@ from marginmix.mixture.classifier import MixtureClassifier
 from marginmix.multiclass.folds import stratified_sample
 from marginmix.recognition.streams import (
     as_streams,
+    channel_names,
     counted_transitions,
     frame_groups,
     frame_labels,
@@ -93,19 +94,19 @@ class Segmenter(BaseEstimator):
             Not needed if the mixture is fitted and the transitions are given.
         y : list
             For each stream, an array of labels or a single label.
-        groups : array-like of shape (n_streams,), optional
-            Streams that share a calibration fold, such as those of one speaker.
+        groups : array-like of shape (n_streams,) or (n_frames,), optional
+            Streams or frames that share a calibration fold, such as those of one speaker.
         """
         check_parameters(self)
         mixture = MixtureClassifier() if self.mixture is None else self.mixture
         mixture = mixture.estimator if isinstance(mixture, FrozenEstimator) else mixture
         if not isinstance(mixture, MixtureClassifier):
             raise ValueError(f"mixture must be a MixtureClassifier; got {mixture!r}.")
-        transitions = self.transitions
+        transitions, names = self.transitions, getattr(mixture, "feature_names_in_", None)
         if X is None and not (mixture.__sklearn_is_fitted__() and transitions is not None):
             raise ValueError("fit needs streams, unless it has a fitted mixture and transitions.")
         if X is not None:
-            streams = as_streams(X)
+            streams, names = as_streams(X), channel_names(X, names)
             by_name, by_frame = frame_labels(streams, [y] if is_one_stream(X) else y)
             labels = encode_labels(by_name, len(by_name))
             if not mixture.__sklearn_is_fitted__():
@@ -120,6 +121,11 @@ class Segmenter(BaseEstimator):
                 transitions = counted_transitions(streams, indices, len(mixture.classes_), by_frame)
         self.transitions_ = given_transitions(transitions, len(mixture.classes_))
         self.mixture_ = copy.copy(mixture)  # so that fitting the user's again leaves this alone
+        # The segmenter checks the names, and gives the mixture plain arrays.
+        self.__dict__.pop("feature_names_in_", None)
+        self.mixture_.__dict__.pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = names
         return self
 
     def segment(self, X: ArrayLike) -> Any:
@@ -148,7 +154,9 @@ class Segmenter(BaseEstimator):
         """The share of frames that get the right label."""
         streams = as_streams(X)
         labels, _ = frame_labels(streams, [y] if is_one_stream(X) else y)
-        return float(np.mean(np.concatenate(self.predict(streams)) == labels))
+        return float(
+            np.mean(np.hstack([self.predict(X)] if is_one_stream(X) else self.predict(X)) == labels)
+        )
 
     @property
     def classes_(self) -> Array:
@@ -162,6 +170,7 @@ class Segmenter(BaseEstimator):
         check_is_fitted(self)
         check_parameters(self)
         streams = as_streams(X)
+        channel_names(X, getattr(self, "feature_names_in_", None))
         _check_channels(streams, self.mixture_)
         with np.errstate(divide="ignore"):
             switches = 1 - np.eye(len(self.classes_))

@@ -1,5 +1,7 @@
 """Checking streams and their labels, and what the labels say about switching."""
 
+import itertools
+
 import numpy as np
 
 from marginmix.arrays import Array, ArrayLike, Floats, Ints
@@ -10,12 +12,35 @@ _TIME_BLOCKS = 30
 
 
 def is_one_stream(X: ArrayLike) -> bool:
-    """A 2-D array or a data frame is one stream; a list or a 3-D array holds several."""
-    return len(getattr(X, "shape", ())) == 2
+    """A table, or a flat run of numbers, is one stream; a list or a 3-D array holds several."""
+    if len(getattr(X, "shape", ())) == 2:
+        return True
+    return any(np.isscalar(first) for first in itertools.islice(X, 1))
 
 
 def as_streams(X: ArrayLike) -> Sequences:
-    return X if isinstance(X, Sequences) else Sequences([X] if is_one_stream(X) else X, "stream")
+    if isinstance(X, Sequences):
+        return X
+    is_nested = isinstance(X, list) and all(isinstance(x, list) and is_one_stream(x) for x in X)
+    if is_nested and len(X) > 1 and len(set(map(len, X))) == 1:
+        raise ValueError(
+            "A list of equally long lists could be one stream or many. Pass one 2-D array, or a "
+            "list of arrays."
+        )
+    return Sequences([X] if is_one_stream(X) else X, "stream")
+
+
+def channel_names(X: ArrayLike, expected: Array | None) -> Array | None:
+    """The column names of streams that are data frames. All must have the ``expected`` ones."""
+    for at, stream in enumerate(
+        [X] if is_one_stream(X) else X if isinstance(X, list | tuple) else []
+    ):
+        names = list(getattr(stream, "columns", ()))
+        if names and all(isinstance(name, str) for name in names):
+            expected = np.array(names, object) if expected is None else expected
+            if names != expected.tolist():
+                raise ValueError(f"stream {at} has the columns {names}, not {expected.tolist()}.")
+    return expected
 
 
 def frame_labels(streams: Sequences, y: ArrayLike) -> tuple[Array, bool]:
@@ -39,8 +64,12 @@ def frame_labels(streams: Sequences, y: ArrayLike) -> tuple[Array, bool]:
 def frame_groups(streams: Sequences, labels: Ints, groups: ArrayLike, by_frame: bool) -> Array:
     """Neighbouring frames are alike, so calibration must hold them out together."""
     if groups is not None:
+        if np.shape(groups) == labels.shape:
+            return np.asarray(groups)
         if np.shape(groups) != streams.shape:
-            raise ValueError(f"groups needs one entry for each of the {len(streams)} streams.")
+            raise ValueError(
+                f"groups needs an entry for each frame, or for each of {len(streams)} streams."
+            )
         return np.repeat(np.asarray(groups), streams.lengths)
     # A stream stays whole, unless it holds much of the data, or for a piece, of its class.
     ids = np.repeat(np.arange(len(streams)), streams.lengths)

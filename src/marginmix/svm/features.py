@@ -12,12 +12,14 @@ from marginmix.errors import ScaleWarning
 from marginmix.kernels.vector import columns_of_sparse
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_CSR = (sparse.csr_array, sparse.csr_matrix)
 _DOMINANT_VARIANCE = 1e4
 
 
 def as_matrix(estimator: BaseEstimator, X: ArrayLike, fitting: bool) -> Matrix:
     """A float array or canonical CSR matrix. Its values are left to ``check_finite``."""
-    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS
+    is_plain = type(X) is np.ndarray or (isinstance(X, _CSR) and X.has_canonical_format)
+    is_plain = is_plain and X.ndim == 2 and all(X.shape) and X.dtype in _FLOATS
     if is_plain and fitting:
         estimator.n_features_in_ = X.shape[1]
         return X
