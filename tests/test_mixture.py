@@ -181,7 +181,7 @@ def test_nested_parameters_can_be_searched():
 
 def test_components_are_support_vectors_with_weights_that_sum_to_one(mixture):
     X, y = rings(900, 0)
-    support = mm.SVMClassifier(kernel=KL(), C=10).fit(X, y).support_
+    support = mm.SVMClassifier(kernel=KL()).fit(X, y).support_
     assert set(mixture.support_) < set(support)
     assert len(mixture.support_) <= len(support) / 2
     assert_array_equal(mixture.components_, X[mixture.support_])

@@ -50,9 +50,9 @@ class MixtureClassifier(DecodingClassifier):
         For the SVM: anything that :class:`SVMClassifier` takes, except "precomputed". "auto" is
         ``kernels.KL()``.
     max_components : int, optional
-        The most components for each class. By default, half of its support vectors, but not
+        The most components for each class. By default, 40% of its support vectors, but not
         fewer than ten.
-    C : float, default=10.0
+    C : float, default=1.0
         The SVM's cost of a margin violation.
     selection : {"svm", "medoids"}, default="svm"
         Medoids are typical samples, where support vectors lie near the borders. There are
@@ -86,7 +86,7 @@ class MixtureClassifier(DecodingClassifier):
         kernel: Any = "auto",
         max_components: int | None = None,
         *,
-        C: float = 10.0,
+        C: float = 1.0,
         selection: str = "svm",
         weights: str = "discriminative",
         cv: Any = 3,

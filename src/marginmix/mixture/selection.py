@@ -42,7 +42,7 @@ class Recipe:
     ) -> Components:
         """Medoids stand in for a class that has no ``support``."""
         sizes = np.bincount(labels[support], minlength=n_classes)
-        budgets = np.maximum(sizes // 2, np.where(sizes > 0, _FEW_COMPONENTS, _DEFAULT_MEDOIDS))
+        budgets = np.maximum(sizes * 2 // 5, np.where(sizes > 0, _FEW_COMPONENTS, _DEFAULT_MEDOIDS))
         if self.budget is not None:
             budgets[:] = min(self.budget, len(X))
         candidates = [support]

@@ -60,6 +60,7 @@ def class_scores(decoder: Decoder, sigmoids: Sigmoids | None, margins: Floats) -
     """Log-probabilities by row and class; without sigmoids, a ranking decoder's scores."""
     rows = _padded_rows(len(margins))
     out = np.empty((len(rows), decoder.code.n_classes))
+    margins = margins.astype(np.float64, copy=False)  # one type is less to compile
     _class_scores(decoder, sigmoids, margins, rows, _allocate_buffers(decoder), out)
     return out[: len(margins)]
 

@@ -6,6 +6,7 @@ buffer it touches is visible in the Python that calls it.
 
 import contextlib
 import functools
+import gc
 import sys
 import zlib
 from collections.abc import Callable
@@ -66,20 +67,27 @@ def _digest(layer: str) -> str:
     return f"{zlib.crc32(b''.join(path.read_bytes() for path in sources)):08x}"
 
 
-class _CompileNotice(event.Listener):
-    """Tells someone at a terminal why the first run pauses."""
+class _WhileCompiling(event.Listener):
+    """Tells someone at a terminal why the first run pauses, and shortens the pause."""
 
-    shown = False
+    _has_told = False
+    _outermost: Any = None
 
     def on_start(self, started: Any) -> None:
-        ours = started.data["dispatcher"].py_func.__module__ or ""
-        if not self.shown and ours.startswith(f"{_PACKAGE.name}."):
-            self.shown = True
-            if sys.stderr is not None and sys.stderr.isatty():
-                print("marginmix: compiling for this processor (first run only)", file=sys.stderr)
+        function = started.data["dispatcher"]
+        if self._outermost or not (function.py_func.__module__ or "").startswith(_PACKAGE.name):
+            return
+        if not self._has_told and sys.stderr is not None and sys.stderr.isatty():
+            print("marginmix: compiling for this processor (first run only)", file=sys.stderr)
+        # The compiler makes millions of objects, which the collector would scan over and over.
+        self._has_told, self._outermost, self._was_collecting = True, function, gc.isenabled()
+        gc.disable()
 
     def on_end(self, ended: Any) -> None:
-        pass
+        if ended.data["dispatcher"] is self._outermost:
+            self._outermost = None
+            if self._was_collecting:
+                gc.enable()
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _WhileCompiling())

@@ -83,7 +83,7 @@ def post_batch(batch: Batch, candidates: Ints, dual: Dual, cache: RowCache, stri
     return n_read
 
 
-@inlined
+@helper
 def is_finished(batch: Batch) -> bool:
     return atomics.read(batch.board, _FINISHED) == atomics.read(batch.board, _POSTED)
 

@@ -21,6 +21,8 @@ from marginmix.solver.source import PYTHON, RowSource
 from marginmix.solver.worker import Machines, Results
 from marginmix.threads import Threads, spans
 
+_FINEST_IN_FLOAT32 = 2e-5
+
 
 class TrainingKernel(NamedTuple):
     """A kernel on the training rows, in one precision."""
@@ -65,7 +67,7 @@ class Training:
         self._sizes = np.add.reduceat(class_sizes[machines.classes], machines.starts[:-1])
         self._results = _allocate_results(machines, self._sizes, scoring_variant)
         queue = np.argsort(-self._sizes, kind="stable")  # so that no long machine starts last
-        self._kernel = make_kernel(precise=False)
+        self._kernel = make_kernel(precise=settings.tolerance < _FINEST_IN_FLOAT32)
         self._solve(queue)
         imprecise = (self._results.outcomes == IMPRECISE).any(axis=(0, 1))
         if imprecise.any() and not self.precise:

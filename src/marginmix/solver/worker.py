@@ -86,7 +86,8 @@ def _solve_machine(
     dual = first_points(space.dual, n_points)
     cache.clear(space.cache, n_points)
     working_set.empty(space.working, n_points)
-    size, level, most_steps, fold_tolerance = 0, 0.0, limits.most_steps, limits.fold_tolerance
+    size = 0 * n_points  # a literal 0 would have Numba compile the callees twice
+    level, most_steps, fold_tolerance = 0.0, limits.most_steps, limits.fold_tolerance
     for cost, C in enumerate(machines.costs):
         for variant in range(results.outcomes.shape[1]):
             if variant or cost:

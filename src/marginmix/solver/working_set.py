@@ -36,7 +36,7 @@ def allocate_working_set(n_points: int) -> WorkingSet:
     return WorkingSet(members, member_rows, seat_of, newcomers, new_seats, np.zeros(LARGEST))
 
 
-@inlined
+@helper
 def empty(working: WorkingSet, n_points: int) -> None:
     for point in range(n_points):
         working.seat_of[point] = _OUTSIDE
@@ -72,7 +72,7 @@ def renew(working: WorkingSet, size: int, dual: Dual, level: float) -> tuple[int
     return size + n_added, n_new
 
 
-@inlined
+@helper
 def _choose_violators(
     working: WorkingSet, dual: Dual, level: float, direction: float, chosen: Ints
 ) -> int:
@@ -96,7 +96,7 @@ def _choose_violators(
     return count
 
 
-@inlined
+@helper
 def _vacate_seats(working: WorkingSet, size: int, dual: Dual, level: float, seats: Ints) -> None:
     """Fill ``seats`` with those of the members that are most content where they are."""
     count = 0
