@@ -33,6 +33,7 @@ PROBLEMS = HEADLINE | {
     "satimage-linear": ("satimage", {"kernel": "linear", "C": 1}),
     "optdigits-poly": ("optdigits", {"kernel": "poly", "coef0": 1.0}),
 }
+SLOW_IN_SCIKIT_LEARN = ("a9a", "dense-binary")
 TIMES = ["calibrated fit", "plain fit", "labels", "probabilities", "one row"]
 OURS, INTELEX = "marginmix", "intelex"
 
@@ -98,10 +99,13 @@ def memory_bound(split):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("problems", nargs="*", help=f"some of: {', '.join(PROBLEMS)}")
-    names = parser.parse_args().problems or list(PROBLEMS)
-    libraries = [OURS, "scikit-learn"] + [INTELEX] * bool(importlib.util.find_spec("sklearnex"))
+    parser.add_argument("--quick", action="store_true", help="skip scikit-learn's slowest runs")
+    options = parser.parse_args()
+    installed = [OURS, "scikit-learn"] + [INTELEX] * bool(importlib.util.find_spec("sklearnex"))
     rows, ratios = [], {}
-    for name in names:
+    for name in options.problems or PROBLEMS:
+        is_skipped = options.quick and name in SLOW_IN_SCIKIT_LEARN and INTELEX in installed
+        libraries = [OURS, INTELEX] if is_skipped else installed
         print(f"measuring {name}", file=sys.stderr)
         data_set, changes = PROBLEMS[name]
         split = LOADERS[data_set]()

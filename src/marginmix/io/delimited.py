@@ -25,8 +25,6 @@ from marginmix.io.cells import (
 )
 from marginmix.io.header import find_header
 
-__all__ = ["Table", "is_number"]
-
 _HEAD_LINES = 200
 _COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _TYPESET_MINUS = re.compile(r"\N{MINUS SIGN}(?=[\d.,])")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from marginmix.arrays import Array, Floats, Ints
-from marginmix.io.delimited import is_number
+from marginmix.io.cells import is_number
 from marginmix.io.reading import read
 from marginmix.jobs.models import classifier_of, columns_of, in_form_for, scalers_of
 from marginmix.metrics.probabilities import Outcomes

@@ -12,8 +12,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from marginmix.arrays import Matrix
+from marginmix.io.cells import is_number
 from marginmix.io.dataset import Dataset
-from marginmix.io.delimited import is_number
 from marginmix.jobs.models import in_form_for
 from marginmix.jobs.streams import as_frames, stream_rows
 from marginmix.kernels import KL, Fisher, Phi

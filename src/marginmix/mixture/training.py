@@ -8,6 +8,7 @@ from marginmix.mixture.components import Components
 from marginmix.mixture.selection import Recipe
 from marginmix.multiclass.codes import Code, make_code
 from marginmix.multiclass.folds import scoring_variants
+from marginmix.multiclass.joint import Care
 from marginmix.svm.calibrator import JointCalibrator
 from marginmix.svm.labels import Labels
 from marginmix.svm.progress import Progress
@@ -75,5 +76,5 @@ class MixtureTraining:
         threads.run(score, variants)
         is_untested = np.bincount(labels.indices[self._variants == 0], minlength=code.n_classes) > 0
         return JointCalibrator()._fit_checked(
-            code, margins, labels, self._weights, is_untested, threads
+            code, margins, labels, self._weights, is_untested, threads, Care()
         )

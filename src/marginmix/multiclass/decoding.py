@@ -12,7 +12,7 @@ from scipy.special import log_softmax
 from marginmix.arrays import Floats, Ints, Record, expect_array, totals
 from marginmix.multiclass.codes import Code
 from marginmix.multiclass.decoders import DECODERS, Decoder, choose_decoder
-from marginmix.multiclass.joint import fit_as_in_paper, fit_jointly
+from marginmix.multiclass.joint import Care, fit_as_in_paper, fit_jointly
 from marginmix.multiclass.likelihood import Sigmoids, class_scores
 from marginmix.multiclass.platt import fit_independently
 from marginmix.threads import Threads, one_blas_thread, spans
@@ -41,7 +41,7 @@ class Decoding(Record):
         labels: Ints,
         weights: Floats,
         threads: Threads,
-        noise: float,
+        care: Care,
     ) -> Self:
         """Calibrate on rows whose weights are positive. Only the weights' ratios matter."""
         weights = weights / weights.mean()
@@ -57,7 +57,7 @@ class Decoding(Record):
         if method == "independent":
             fitted[:, machines] = fit_independently(rule.code, margins, labels, weights)
         else:
-            fit = partial(fit_jointly, noise=noise) if method == "joint" else fit_as_in_paper
+            fit = partial(fit_jointly, care=care) if method == "joint" else fit_as_in_paper
             with one_blas_thread:
                 fitted[:, machines] = fit(rule, margins, labels, weights, threads)
         return cls(code, decoder, sizes, Sigmoids(fitted[0] / scale, fitted[1]))

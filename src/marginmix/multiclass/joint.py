@@ -3,6 +3,8 @@
 ``docs/probabilities.md`` gives the objective and the reasons for its constants.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
@@ -21,13 +23,17 @@ FEWEST_TRUSTED_ROWS = 10
 _PAPER_ITERATIONS = 5
 
 
-def fit_jointly(
-    decoder: Decoder, margins: Floats, labels: Ints, weights: Floats, threads: Threads, noise: float
-) -> Sigmoids:
-    """The most probable sigmoids, under a prior that ties the slopes together.
+class Care(NamedTuple):
+    """How much the margins can be trusted, and how closely the fit should converge."""
 
-    Differences between margins that are not well above ``noise`` are not magnified.
-    """
+    noise: float = 0.0  # differences between margins that are not well above it are not magnified
+    is_rough: bool = False  # whether only the log-loss matters, as in a search
+
+
+def fit_jointly(
+    decoder: Decoder, margins: Floats, labels: Ints, weights: Floats, threads: Threads, care: Care
+) -> Sigmoids:
+    """The most probable sigmoids, under a prior that ties the slopes together."""
     counts = np.bincount(labels)
     # A tiny class would be outweighed by the prior, and never be predicted.
     weights = weights * np.maximum(FEWEST_TRUSTED_ROWS / counts, 1)[labels]
@@ -35,7 +41,7 @@ def fit_jointly(
     doubt = np.full(len(counts), 1 / (len(labels) + 2))
     targets = Targets(1 - doubt, doubt / (len(counts) - 1))
     cross_entropy = CrossEntropy(decoder, margins, labels, weights, targets)
-    standard = standardise(decoder.code, margins, labels, least_unit=3 * noise)
+    standard = standardise(decoder.code, margins, labels, least_unit=3 * care.noise)
     start = np.outer([_USUAL_SLOPE, 0.0], np.ones(decoder.code.n_machines))
 
     first = cross_entropy(standard.sigmoids(start), threads, curvature=True)
@@ -57,7 +63,8 @@ def fit_jointly(
     lower[0] = (least_slope - _USUAL_SLOPE) / steps.slope_unit
     bounds, origin = Bounds(lower.ravel(), np.inf), np.zeros(start.size)
     # Where a pass is dear, stop once the gain is too small to show in a test log-loss.
-    stopping = {"ftol": np.clip(1e-10 * margins.size, 1e-8, 1e-4), "maxiter": 200}
+    ftol = 1e-4 if care.is_rough else np.clip(1e-10 * margins.size, 1e-8, 1e-4)
+    stopping = {"ftol": ftol, "maxiter": 200}
     best = minimize(objective, origin, jac=True, method="L-BFGS-B", bounds=bounds, options=stopping)
     return standard.sigmoids(start + steps.to_parameters(best.x))
 

@@ -10,12 +10,7 @@ from marginmix import simd
 from marginmix.arrays import Bools, Floats, Ints
 from marginmix.solver import expansion
 from marginmix.solver.crew import Crew
-from marginmix.solver.descent import (
-    CONVERGED,
-    IMPRECISE,
-    UNSOLVED,
-    Limits,
-)
+from marginmix.solver.descent import CONVERGED, IMPRECISE, UNSOLVED, Limits
 from marginmix.solver.expansion import Expansion
 from marginmix.solver.source import PYTHON, RowSource
 from marginmix.solver.worker import Machines, Results

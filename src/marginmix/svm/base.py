@@ -19,6 +19,7 @@ from marginmix.kernels.vector import VectorKernel, sample_rows
 from marginmix.multiclass.codes import make_code
 from marginmix.multiclass.decoders import choose_decoder
 from marginmix.multiclass.decoding import Decoding
+from marginmix.multiclass.joint import Care
 from marginmix.solver.training import Settings, Training
 from marginmix.svm.calibrator import JointCalibrator
 from marginmix.svm.features import as_matrix, check_finite, warn_of_dominant_columns
@@ -91,7 +92,7 @@ class BaseSVM(DecodingClassifier):
                 with Threads(thread_count(self.n_jobs)) as threads:
                     margins = training.out_of_fold_margins(threads)
                     del training
-                    problem.calibrate(calibrator, margins, threads, self.tol)
+                    problem.calibrate(calibrator, margins, threads, Care(self.tol))
                 self.report_, decoding = calibrator.report_, calibrator._decoding
             self._machines = problem.keep(kernel, found, precise, rng)
         self.classes_, self.class_weight_ = problem.labels.classes, problem.class_weights

@@ -11,7 +11,7 @@ from marginmix.arrays import Array, ArrayLike, Bools, Floats, Ints
 from marginmix.multiclass.codes import Code, make_code
 from marginmix.multiclass.decoders import choose_decoder
 from marginmix.multiclass.decoding import Decoding
-from marginmix.multiclass.joint import FEWEST_TRUSTED_ROWS
+from marginmix.multiclass.joint import FEWEST_TRUSTED_ROWS, Care
 from marginmix.svm.features import as_matrix, check_finite
 from marginmix.svm.labels import Labels, check_sample_weight, encode_labels, weighted_rows
 from marginmix.svm.parameters import check_parameters, random_stream
@@ -88,7 +88,7 @@ class JointCalibrator(DecodingClassifier):
             margins, weights = margins[rows], weights[rows]
             labels = Labels(labels.classes, labels.indices[rows])
         with Threads(thread_count(self.n_jobs)) as threads:
-            self._fit_checked(code, margins, labels, weights, False, threads)
+            self._fit_checked(code, margins, labels, weights, False, threads, Care())
         if len(margins) >= 50 and self.report_.accuracy < 0.6 / code.n_classes:
             warnings.warn(
                 "These margins predict worse than chance. Check their order, and that a positive "
@@ -105,15 +105,12 @@ class JointCalibrator(DecodingClassifier):
         weights: Floats,
         is_untested: Bools | bool,
         threads: Threads,
-        noise: float = 0.0,
+        care: Care,
     ) -> Self:
-        """``is_untested`` marks the classes whose margins are not out of fold.
-
-        ``noise`` is the error that the solver leaves in the margins.
-        """
+        """``is_untested`` marks the classes whose margins are not out of fold."""
         decoder = choose_decoder(self.decoder, code, calibrated=True)
         rows = (margins, labels.indices, weights)
-        decoding = Decoding.fit(code, decoder, self.method, *rows, threads, noise)
+        decoding = Decoding.fit(code, decoder, self.method, *rows, threads, care)
         counts: Ints = np.bincount(labels.indices, minlength=code.n_classes)
         small_classes = labels.classes[(counts < FEWEST_TRUSTED_ROWS) | is_untested]
         self.report_ = OutOfFoldReport.of(decoding, *rows, small_classes, threads)

@@ -11,6 +11,7 @@ from marginmix.arrays import Array, Floats, Ints, Matrix
 from marginmix.kernels.base import Kernel
 from marginmix.multiclass.codes import Code
 from marginmix.multiclass.folds import rows_by_class, scoring_variants
+from marginmix.multiclass.joint import Care
 from marginmix.solver.expansion import Expansion
 from marginmix.solver.training import Settings, Training
 from marginmix.solver.worker import Machines
@@ -65,7 +66,7 @@ class Problem:
         return Training(partial(kernel.on_training_rows, self.X), machines, variants, settings)
 
     def calibrate(
-        self, calibrator: JointCalibrator, margins: Floats, threads: Threads, tol: float
+        self, calibrator: JointCalibrator, margins: Floats, threads: Threads, care: Care
     ) -> None:
         """Fit ``calibrator`` to the out-of-fold ``margins``, which this may change."""
         assert self.folds is not None
@@ -78,7 +79,7 @@ class Problem:
             margins[row, code.machines[code.classes == labels[row]]] = 0
         is_untested = np.bincount(labels[in_sample], minlength=code.n_classes) > 0
         calibrator._fit_checked(
-            code, margins, self.labels, self.weights, is_untested, threads, noise=tol
+            code, margins, self.labels, self.weights, is_untested, threads, care
         )
 
     def keep(

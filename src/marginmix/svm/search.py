@@ -9,6 +9,7 @@ import numpy as np
 from marginmix.arrays import ArrayLike, Floats
 from marginmix.kernels.moments import resolve_gamma
 from marginmix.multiclass.folds import stratified_sample
+from marginmix.multiclass.joint import Care
 from marginmix.svm.base import BaseSVM
 from marginmix.svm.parameters import random_stream
 from marginmix.svm.problem import Problem
@@ -112,7 +113,7 @@ class SVMClassifierCV(BaseSVM):
                 for cost, C in enumerate(costs):
                     calibrator = self._new_calibrator()
                     margins = training.out_of_fold_margins(threads, cost)
-                    sample.calibrate(calibrator, margins, threads, self.tol)
+                    sample.calibrate(calibrator, margins, threads, Care(self.tol, is_rough=True))
                     tried.append(
                         (C, gamma, calibrator.report_.log_loss, calibrator.report_.accuracy)
                     )
