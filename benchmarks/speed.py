@@ -73,7 +73,9 @@ def measure(library, split, settings):
         X, X_test = X.astype(np.float32), X_test.astype(np.float32)
     plain, calibrated = make_models(library, settings)
     few = np.concatenate([np.flatnonzero(y == label)[:20] for label in np.unique(y)])
-    calibrated.fit(X[few], y[few]).predict_proba(X_test[:20])
+    calibrated.fit(X[few], y[few])
+    for count in (1, 20):  # each has its own code to compile
+        calibrated.predict_proba(X_test[:count])
 
     peaks = []
     first_fit = best_time(lambda: peaks.append(peak_growth(lambda: calibrated.fit(X, y))), 1)
