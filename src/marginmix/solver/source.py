@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from marginmix import simd
 from marginmix.arrays import Floats, Ints
-from marginmix.simd import LANES, Vectors, helper, unsigned, vectors
+from marginmix.simd import LANES, Vectors, helper, inlined, unsigned, vectors
 from marginmix.solver import tiles
 from marginmix.solver.points import Points
 
@@ -89,7 +89,7 @@ def fill_block(
                 _wipe(targets, columns[(first + k) * LANES :], panel)
 
 
-@helper
+@inlined
 def _pack(targets: Points, group: Ints, panel: Floats) -> None:
     """Put the first ``LANES`` of ``group`` in a panel, which for sparse targets must be zero."""
     if len(targets.starts):
@@ -104,7 +104,7 @@ def _pack(targets: Points, group: Ints, panel: Floats) -> None:
         norms[lane] = targets.squared_norms[unsigned(group[lane])]
 
 
-@helper
+@inlined
 def _wipe(targets: Points, group: Ints, panel: Vectors) -> None:
     """Make a panel of sparse targets zero again, by the shorter way."""
     if len(panel) * len(targets.squared_norms) < LANES * len(targets.values):
@@ -116,7 +116,7 @@ def _wipe(targets: Points, group: Ints, panel: Vectors) -> None:
                 panel[targets.features[at]] = 0
 
 
-@helper
+@inlined
 def _finish(source: RowSource, rows: Ints, panel: Vectors, sums: Vectors, out_rows: Ints) -> None:
     """Turn dot products or squared distances into kernel values."""
     target_norms = panel[len(panel) - 1]

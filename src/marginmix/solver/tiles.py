@@ -7,13 +7,13 @@ Several sums are kept going at once, since one addition takes longer than it tak
 from typing import Any
 
 from marginmix.arrays import Floats, Ints
-from marginmix.simd import Vectors, add_square, fma, helper, splat, unsigned
+from marginmix.simd import Vectors, add_square, fma, helper, inlined, splat, unsigned
 from marginmix.solver.points import Points
 
 SPARSE_PANELS = 4
 
 
-@helper
+@inlined
 def dense_sums(
     dense: Floats, rows: Ints, panel: Vectors, out: Vectors, out_rows: Ints, by_differences: bool
 ) -> None:
@@ -52,7 +52,7 @@ def _six_from(indices: Ints, first: int) -> tuple[Any, ...]:
     )
 
 
-@helper
+@inlined
 def sparse_products(
     points: Points, rows: Ints, panels: Vectors, out: Vectors, out_rows: Ints
 ) -> None:
